@@ -1,0 +1,9 @@
+"""Change points by the Filtered Derivative with p-value, as `.fdpv` on pandas and xarray objects.
+
+Importing the package registers the accessors.
+"""
+
+from .api import segment
+
+__all__ = ["segment"]
+__version__ = "0.1.0"

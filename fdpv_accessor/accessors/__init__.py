@@ -1,0 +1,1 @@
+"""The accessors take labels off and put them back. They hold no state and no statistics."""

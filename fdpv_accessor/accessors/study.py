@@ -1,0 +1,172 @@
+"""A DataFrame as many series: each chosen column within each group of rows."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..bounds import require_table
+from ..chunks import Data
+from ..kernels.jit import Ints
+from ..timeline import timeline_of
+from ..values import Numbers, holds_numbers, is_plain, shown, to_numbers
+
+
+class Study:
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        columns: Any,
+        on: Hashable | None,
+        by: Any,
+        progress: bool = False,
+    ) -> None:
+        keys = {name: _column_or_level(frame, "by", name) for name in _as_list(frame, by)}
+        index = frame.index
+        if on is not None:
+            index = pd.Index(_column_or_level(frame, "on", on), name=on)
+        elif 0 < len(levels := [name for name in keys if name not in frame]) < index.nlevels:
+            index = index.droplevel(levels)
+
+        codes = None
+        if keys:
+            table = pd.DataFrame(dict(enumerate(keys.values())), copy=False)
+            codes = (
+                table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy(np.int64)
+            )
+        timeline = timeline_of(index, codes, chosen=on is not None)
+        self._on, self._row_keys = on, keys
+        first_rows = (
+            timeline.order[timeline.offsets[:-1]] if timeline.order is not None and keys else []
+        )
+        # The keys of each group, in their own dtypes.
+        self.keys = {name: values.take(first_rows) for name, values in keys.items()}
+
+        selected = frame.iloc[:, _positions(frame, columns, [on, *keys])]
+        self.variables = selected.columns
+        self.data = Data(self._numbers(selected), timeline, self._name, progress)
+
+    def group_name(self, group: int) -> str:
+        return _describe(self.keys, group)
+
+    def series(self, variable: int, group: int) -> "pd.Series[Any]":
+        timeline = self.data.timeline
+        rows = np.arange(*timeline.offsets[group : group + 2])
+        values = self.data.values[
+            variable, rows if timeline.order is None else timeline.order[rows]
+        ]
+        return pd.Series(values, timeline.labels(rows), name=self.variables[variable])
+
+    @staticmethod
+    def variables_in(frame: pd.DataFrame, table: pd.DataFrame) -> list[Hashable]:
+        """The frame's columns that the table names."""
+        named = pd.Index(table["variable"].unique())
+        found = _lookup(frame.columns.unique().to_flat_index(), named)
+        if (found < 0).any():
+            raise ValueError(
+                f"table has the variable {shown(named[found < 0][0])}, which is not a column."
+            )
+        return list(frame.columns.unique()[found])
+
+    def series_of(self, table: pd.DataFrame) -> Ints:
+        """The series of each row of `table`; -1 if it is about other variables or groups."""
+        require_table(table, keys=tuple(self.keys))
+        variable = _lookup(self.variables.to_flat_index(), pd.Index(table["variable"]))
+        group = np.zeros(len(table), np.int64)
+        if self.keys:
+            levels = {name: values.unique() for name, values in self.keys.items()}
+            known = [level.get_indexer(self.keys[name]) for name, level in levels.items()]
+            asked = [_lookup(level, pd.Index(table[name])) for name, level in levels.items()]
+            group = pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(asked))
+        return np.where(
+            (variable < 0) | (group < 0), -1, variable * self.data.timeline.groups + group
+        )
+
+    def _name(self, series: int) -> str:
+        variable, group = divmod(series, self.data.timeline.groups)
+        column = f"column {shown(self.variables[variable])}"
+        return f"{column} of {self.group_name(group)}" if self.keys else column
+
+    def _numbers(self, selected: pd.DataFrame) -> Numbers:
+        dtypes = set(selected.dtypes)
+        if all(map(is_plain, dtypes)):
+            return selected.to_numpy(None if len(dtypes) == 1 else np.float64).T
+        return np.array(
+            [self._column_numbers(column) for _, column in selected.items()], np.float64
+        )
+
+    def _column_numbers(self, column: "pd.Series[Any]") -> Numbers:
+        def where(row: int) -> str:
+            group = f" of {_describe(self._row_keys, row)}" if self.keys else ""
+            return f"label {shown(column.index[row])} in column {shown(column.name)}{group}"
+
+        return to_numbers(column, where)
+
+
+def _describe(keys: "dict[Hashable, pd.Index[Any]]", at: int) -> str:
+    return ", ".join(f"{name}={shown(values[at])}" for name, values in keys.items())
+
+
+def _as_list(frame: pd.DataFrame, names: Any) -> list[Hashable]:
+    if names is None:
+        return []
+    is_one = not pd.api.types.is_list_like(names) or (isinstance(names, tuple) and names in frame)
+    return [names] if is_one else list(names)
+
+
+def _column_or_level(frame: pd.DataFrame, argument: str, name: Any) -> "pd.Index[Any]":
+    if not isinstance(name, Hashable):
+        raise TypeError(f"{argument}={name!r} must be the name of a column or of an index level.")
+    if name not in frame and name in frame.index.names:
+        return frame.index.get_level_values(frame.index.names.index(name))
+    return pd.Index(frame.iloc[:, _locate(frame, argument, [name])[0]])
+
+
+def _locate(frame: pd.DataFrame, argument: str, names: list[Hashable]) -> Ints:
+    """The positions of columns that must each stand exactly once."""
+    labels = frame.columns.to_flat_index()
+    once = np.flatnonzero(~labels.duplicated(keep=False))
+    found = labels[once].get_indexer(pd.Index(names, tupleize_cols=False))
+    if (found < 0).any():
+        name = names[int(found.argmin())]
+        if name in labels:
+            raise ValueError(f"{argument}={name!r} names several columns. Rename them first.")
+        listed = ", ".join(map(shown, labels[:12])) + (", ..." if len(labels) > 12 else "")
+        raise ValueError(f"{argument}={name!r} is not a column. The columns are {listed}.")
+    return once[found]
+
+
+def _positions(frame: pd.DataFrame, columns: Any, taken: list[Hashable]) -> Ints | slice:
+    """Where the columns to segment lie in the frame."""
+    if columns is not None:
+        if not (names := list(dict.fromkeys(_as_list(frame, columns)))):
+            raise ValueError(
+                f"columns={columns!r} names no column. Leave it out for all numeric ones."
+            )
+        return _locate(frame, "columns", names)
+    codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
+    numeric = np.array([pd.api.types.is_numeric_dtype(dtype) for dtype in dtypes], bool)[codes]
+    for k in np.flatnonzero(np.array([dtype == np.dtype(object) for dtype in dtypes], bool)[codes]):
+        numeric[k] = holds_numbers(frame.iloc[:, k])
+    for name in taken:
+        if name is not None and name in frame:
+            numeric[_locate(frame, "by", [name])] = False
+    if not numeric.any():
+        raise ValueError(
+            "There is no numeric column to segment. Convert one with pd.to_numeric, or name it."
+        )
+    if not frame.columns[numeric].is_unique:
+        _locate(frame, "columns", list(frame.columns[numeric]))
+    return slice(None) if numeric.all() else np.flatnonzero(numeric)
+
+
+def _lookup(known: "pd.Index[Any]", asked: "pd.Index[Any]") -> Ints:
+    """Where each of `asked` lies in `known`, or -1. Saving as CSV may have changed its type."""
+    codes, distinct = asked.factorize(use_na_sentinel=False)
+    places: dict[Any, int] = {}
+    for spellings in (known.astype(str), map(str, known), known):
+        places |= {label: k for k, label in enumerate(spellings)}
+    missing = int(known.isna().argmax()) if known.hasnans else -1
+    found = [places.get(label, places.get(str(label), -1)) for label in distinct]
+    return np.where(distinct.isna(), missing, np.array(found, np.int64))[codes]

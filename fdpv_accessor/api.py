@@ -1,0 +1,103 @@
+"""The typed twin of the accessors."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, TypedDict, Unpack, overload
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
+
+from .accessors.array import DataArrayAccessor
+from .accessors.frame import DataFrameAccessor, Names
+from .accessors.series import SeriesAccessor
+from .options import ModelName, NoiseName, Size, Span, Windows
+
+
+class SegmentOptions(TypedDict, total=False):
+    model: ModelName
+    noise: NoiseName
+    n_changes: int | None
+    min_size: Size | None
+    min_change: float | None
+    max_gap: float | Span | None
+    continuous: bool
+    time_unit: str | None
+    slope_per: float | Span | None
+
+
+@overload
+def segment(
+    data: xr.DataArray,
+    A: Windows = None,
+    p1: float = 0.05,
+    p2: float | None = None,
+    *,
+    dim: Hashable | None = None,
+    max_segments: int | None = None,
+    progress: bool = False,
+    **options: Unpack[SegmentOptions],
+) -> xr.Dataset: ...
+@overload
+def segment(
+    data: pd.DataFrame,
+    A: Windows = None,
+    p1: float = 0.05,
+    p2: float | None = None,
+    *,
+    columns: Names = None,
+    on: Hashable | None = None,
+    by: Names = None,
+    progress: bool = False,
+    **options: Unpack[SegmentOptions],
+) -> pd.DataFrame: ...
+@overload
+def segment(
+    data: "pd.Series[Any] | NDArray[Any] | Sequence[float | None]",
+    A: Windows = None,
+    p1: float = 0.05,
+    p2: float | None = None,
+    **options: Unpack[SegmentOptions],
+) -> pd.DataFrame: ...
+def segment(
+    data: Any, A: Windows = None, p1: float = 0.05, p2: float | None = None, **options: Any
+) -> pd.DataFrame | xr.Dataset:
+    """Cut data where its mean, slope or variance changes: ``data.fdpv.segment`` as a function.
+
+    Parameters
+    ----------
+    data : Series, DataFrame, DataArray, 1-D array or list
+        An array or a list is labelled by position.
+    A, p1, p2, **options
+        As for ``data.fdpv.segment``.
+
+    Returns
+    -------
+    DataFrame, or Dataset for a DataArray
+
+    Examples
+    --------
+    >>> fdpv_accessor.segment([60] * 20 + [90] * 30)[["start", "end", "mean"]]
+             start  end  mean
+    segment
+    0            0   19  60.0
+    1           20   49  90.0
+    """
+    if isinstance(data, xr.DataArray):
+        return DataArrayAccessor(data).segment(A=A, p1=p1, p2=p2, **options)
+    if isinstance(data, pd.DataFrame):
+        return DataFrameAccessor(data).segment(A=A, p1=p1, p2=p2, **options)
+    if not isinstance(data, pd.Series):
+        if not isinstance(data, np.ndarray | list | tuple | range | pd.Index | ExtensionArray):
+            raise TypeError(
+                "data must be a Series, a DataFrame, a DataArray, a 1-D array or a list, "
+                f"not a {type(data).__name__}."
+            )
+        if (dimensions := np.ndim(data[:1] if isinstance(data, Sequence) else data)) != 1:
+            raise ValueError(
+                f"data has {dimensions} dimensions, not 1. Put several series in a DataFrame or "
+                "a DataArray."
+            )
+        data = pd.Series(data, copy=False)
+    return SeriesAccessor(data).segment(A, p1, p2, **options)

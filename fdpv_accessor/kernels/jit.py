@@ -1,0 +1,99 @@
+"""The decorators through which every kernel is compiled."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.types import unliteral
+from numba.extending import overload
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+F = TypeVar("F", bound=Callable[..., Any])
+
+_ALLOCATING: dict[str, Any] = {"error_model": "numpy", "fastmath": False, "_nrt": True}
+# Without the runtime there is no reference counting, which would dominate short loops.
+_PLAIN = _ALLOCATING | {"_nrt": False}
+# Sums and maxima only vectorise if they may be reordered and hold no NaN.
+_VECTORISED = _PLAIN | {"fastmath": {"reassoc", "contract", "nsz", "nnan"}}
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+_SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
+
+
+def entry(function: F) -> F:
+    """A kernel that Python calls: cached on disk, and run without the GIL."""
+    # numba keys its cache on the kernel's own file and would miss an edit to a callee.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    compile_with = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **_ALLOCATING)
+    try:
+        return cast(F, compile_with(cache=True)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(F, compile_with()(function))
+
+
+def _inner(function: F, **options: Any) -> F:
+    """A function that only kernels can call. From Python, call its `py_func`."""
+    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        # numba would compile it once more for each constant that it is called with.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)
+    return cast(F, compiled)
+
+
+def allocating(function: F) -> F:
+    """A function for kernels that creates or returns arrays."""
+    return _inner(function, **_ALLOCATING)
+
+
+def stage(function: F) -> F:
+    """An `allocating` function that mostly calls others, and is merged into its caller.
+
+    numba optimises all callees again at each level of calls, so fewer levels compile sooner.
+    """
+    return _inner(function, inline="always", **_ALLOCATING)
+
+
+def plain(function: F) -> F:
+    """A function for kernels that only reads and writes the arrays it is given."""
+    return _inner(function, **_PLAIN)
+
+
+def vectorised(function: F) -> F:
+    """A `plain` function that reduces finite values, in any order."""
+    return _inner(function, **_VECTORISED)
+
+
+def inlined(function: F) -> F:
+    """A `plain` function that is called for each sample or pair of segments."""
+    return _inner(function, forceinline=True, **_PLAIN)
+
+
+def per_model(allocates: bool = False) -> Callable[[F], F]:
+    """A function whose body is picked, at compile time, by the class of its first argument.
+
+    The decorated body serves every model that does not replace it through `implements`.
+    """
+
+    def decorate(default: F) -> F:
+        generic = functools.singledispatch(default)
+        options = _ALLOCATING if allocates else _PLAIN | {"forceinline": True}
+
+        @overload(generic, jit_options=options, strict=False)
+        def choose(*types: Any) -> Any:
+            return generic.dispatch(types[0].instance_class)
+
+        return cast(F, generic)
+
+    return decorate
+
+
+def implements(generic: Any, model: type) -> Callable[[F], F]:
+    """Make the decorated function `model`'s version of a `per_model` function."""
+    return cast(Callable[[F], F], generic.register(model))

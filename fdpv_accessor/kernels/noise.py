@@ -1,0 +1,209 @@
+"""The noise that a segmentation leaves: its long-run variance, its memory and its tails."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Floats, allocating, plain, vectorised
+from .models.interface import Model, residuals, traits
+from .moments import block_means, load
+from .partition import Partition
+from .profile import Profile, variance_at
+from .spikes import BLOCK
+
+# Scales under BLOCK samples are read from evenly spread pieces of the series, the longer ones
+# from all its block means. This many samples pin a variance to 1%.
+FINE_SCALES, FINE_SAMPLES, PIECE = 6, 16384, 1024
+# A scale counts if it has this many degrees of freedom, and its blocks fill this share of the
+# samples: the few long segments among many short ones are no fair sample of the noise.
+LEAST_BLOCKS, LEAST_COVER = 20, 0.5
+# A longer scale overrules the shorter ones if it shows this many standard errors more noise.
+# The bar is low because underrating the noise is the worse mistake.
+OVERRULE = 1.2
+# Changes that were found hint at others too weak to find, which look like correlation at scales
+# from a NEAR-th of a segment up. There, white noise stands against up to MOST_DOUBT more
+# standard errors, in full once MANY_CHANGES were found.
+MOST_DOUBT, MANY_CHANGES, NEAR = 4.0, 6, 13.0
+# Extrapolating from a higher correlation of neighbouring blocks overrates smooth noise, and is
+# left to the next scale. The longest scale has no next one.
+HIGH_CORRELATION, HIGHEST_CORRELATION = 0.6, 0.95
+# Drift is smooth as well as slow. Smoothness is read from about this many blocks, and counts
+# up to this factor, so that noise behind a low-pass filter stays noise.
+SMOOTHNESS_BLOCKS, SMOOTHEST = 2048, 2.5
+# Tails count as heavy by as much as the kurtosis passes a Gaussian's by this many standard errors.
+KURTOSIS_MARGIN = 2.0
+# Changes inflate the differences behind the profile, but not more than fivefold.
+LEAST_LEVEL = 0.2
+
+# Columns of the sums that are kept for each scale.
+SQUARES, DF, STEPS, PAIRS, COVER = range(5)
+
+
+class Noise(NamedTuple):
+    """Variances are multiples of the profile's."""
+
+    variance: float  # of one sample
+    long_run: float  # n times the variance of the mean of n samples, for large n
+    df: float  # degrees of freedom of `long_run`
+    memory: float  # correlation time in samples, longer for smooth noise; 0 for white noise
+    kurtosis: float  # excess kurtosis, 0 unless it is clear
+    by_scale: Floats  # n times the variance of the mean of n = 1, 2, 4, ... samples
+
+
+@vectorised
+def _power_sums(r: Floats) -> tuple[float, float, float]:
+    """The sums of the squares, of the squared steps, and of the fourth powers."""
+    squares = r[0] * r[0]
+    steps, fourth = 0.0, squares * squares
+    for i in range(len(r) - 1):
+        square, step = r[i + 1] * r[i + 1], r[i + 1] - r[i]
+        squares += square
+        fourth += square * square
+        steps += step * step
+    return squares, steps, fourth
+
+
+@plain
+def _add_scales(
+    r: Floats, spare: Floats, first: int, stop: int, fitted: float, sums: Floats
+) -> float:
+    """Add a run of residuals to the sums of scales `first` to `stop`; returns its fourth powers.
+
+    `fitted` is how many degrees of freedom the fit took from the run.
+    """
+    fourth_powers = 0.0
+    for scale in range(first, min(stop, len(sums))):
+        if len(r) < fitted + 1:
+            break
+        squares, steps, fourth = _power_sums(r)
+        size = float(1 << scale)
+        sums[scale, SQUARES] += squares * size
+        sums[scale, DF] += len(r) - fitted
+        sums[scale, STEPS] += steps * size / 2
+        sums[scale, PAIRS] += len(r) - 1
+        sums[scale, COVER] += len(r) * size
+        if scale == first:
+            fourth_powers = fourth
+        means = spare[: len(r) // 2]
+        block_means(r, 2, means)
+        r, spare = means, r
+    return fourth_powers
+
+
+@plain
+def _standardise(r: Floats, first: int, profile: Profile) -> None:
+    for lo in range(-(first % BLOCK), len(r), BLOCK):
+        part, weight = r[max(lo, 0) : lo + BLOCK], 1 / math.sqrt(variance_at(profile, first + lo))
+        for i in range(len(part)):
+            part[i] *= weight
+
+
+@plain
+def _gather(
+    model: Model, coarse: Model, parts: Partition, profile: Profile, room: Floats, sums: Floats
+) -> float:
+    """Fill in the sums of every scale; returns the residuals' fourth powers."""
+    for scale in range(len(sums)):
+        for column in range(sums.shape[1]):
+            sums[scale, column] = 0.0
+    buffer, spare = room[: len(room) * 2 // 3], room[len(room) * 2 // 3 :]
+    parameters, share = float(traits(model).parameters), max(FINE_SAMPLES / len(model.y), 1 / BLOCK)
+    sampled, fourth_powers = 0, 0.0
+    for k in range(len(parts.fits)):
+        lo, hi, fit = parts.cuts[k], parts.cuts[k + 1], load(parts.fits, k)
+        pieces = max((hi - lo) // PIECE, 1)
+        for piece in range(pieces):
+            start, stop = lo + (hi - lo) * piece // pieces, lo + (hi - lo) * (piece + 1) // pieces
+            if sampled <= share * start:
+                r = buffer[: stop - start]
+                residuals(model, fit, start, r)
+                _standardise(r, start, profile)
+                fourth_powers += _add_scales(r, spare, 0, FINE_SCALES, parameters / pieces, sums)
+                sampled += stop - start
+        first = (lo + BLOCK - 1) // BLOCK
+        if len(sums) > FINE_SCALES and hi // BLOCK > first:
+            r = buffer[: hi // BLOCK - first]
+            residuals(coarse, fit, first, r)
+            variances = profile.variances[first:]
+            for i in range(len(r)):
+                r[i] /= math.sqrt(variances[i])
+            _add_scales(r, spare, FINE_SCALES, len(sums), parameters, sums)
+    return fourth_powers
+
+
+@plain
+def _extrapolate(sums: Floats, scale: int, highest: float) -> tuple[float, float]:
+    """The long-run variance, were the block means at `scale` autoregressive, and its df.
+
+    Their variance v and their correlation r, taken as at most `highest`, give v (1 + r) / (1 - r).
+    """
+    if sums[scale, SQUARES] == 0 or sums[scale, PAIRS] == 0:
+        return 0.0, 1.0
+    variance = sums[scale, SQUARES] / sums[scale, DF]
+    r = min(max(1 - sums[scale, STEPS] / sums[scale, PAIRS] / variance, 0.0), highest)
+    memory = (1 + r) / (1 - r)
+    return variance * memory, sums[scale, DF] / (1 + 2 * memory)
+
+
+@plain
+def _usable_scales(sums: Floats, n: int) -> int:
+    for scale in range(1, len(sums)):
+        samples = sums[0, COVER] if scale < FINE_SCALES else n
+        if sums[scale, DF] < LEAST_BLOCKS or sums[scale, COVER] < LEAST_COVER * samples:
+            return scale
+    return len(sums)
+
+
+@plain
+def _long_run(sums: Floats, usable: int, n: int, segments: int) -> tuple[float, float, float]:
+    """The variance, the long-run variance, and the degrees of freedom of the latter."""
+    df = max(sums[0, DF], 1.0)
+    variance = long_run = sums[0, SQUARES] / df
+    doubt = min((segments - 1) / MANY_CHANGES, 1.0)
+    for scale in range(usable):
+        highest = HIGHEST_CORRELATION if scale == usable - 1 else HIGH_CORRELATION
+        estimate, its_df = _extrapolate(sums, scale, highest)
+        error = math.sqrt((6 if scale else 4) / sums[scale, DF])  # of its logarithm, if white
+        near = min((1 << scale) * NEAR * segments / n, 1.0)
+        white = variance * math.exp(doubt * near * near * MOST_DOUBT * error)
+        if estimate > max(long_run, white) * math.exp(OVERRULE * error):
+            long_run, df = estimate, its_df
+    if usable and long_run == variance and sums[0, PAIRS] > 0:
+        # Missed changes also inflate the variance, but hardly the steps between neighbours.
+        near = min(NEAR * segments / n, 1.0)
+        variance -= doubt * near * near * max(variance - sums[0, STEPS] / sums[0, PAIRS], 0.0)
+        long_run = variance
+    return variance, long_run, df
+
+
+@allocating
+def measure_noise(
+    model: Model, coarse: Model, parts: Partition, profile: Profile, correlated: bool
+) -> Noise:
+    """The noise about the fits of `parts`. `coarse` is the model of the means of each BLOCK."""
+    n, additive = len(model.y), traits(model).additive
+    scales = max(math.frexp(n / LEAST_BLOCKS)[1], 1) if correlated else 1
+    sums, by_scale = np.empty((scales, 5)), np.empty(scales + 1)
+    room = np.empty(3 * max(PIECE, len(coarse.y) // 2 + 1))
+    fourth_powers = _gather(model, coarse, parts, profile, room, sums)
+    usable = _usable_scales(sums, n) if correlated else 0
+    variance, long_run, df = _long_run(sums, usable, n, len(parts.fits))
+
+    memory = kurtosis = 0.0
+    if long_run > variance > 0:
+        scale = min(max(math.frexp(n / SMOOTHNESS_BLOCKS)[1] - 1, 0), usable - 1)
+        smoothness = _extrapolate(sums, scale, 1 - 1 / n)[0] / long_run
+        memory = long_run / variance * math.sqrt(min(max(smoothness, 1.0), SMOOTHEST))
+    count, squares = sums[0, COVER], sums[0, SQUARES]
+    if correlated and additive and squares > 0:
+        margin = KURTOSIS_MARGIN * math.sqrt(24 / count)
+        kurtosis = max(fourth_powers / squares * count / squares - 3 - margin, 0.0)
+
+    # Squares of Gaussian noise are the steadiest that the variance model will believe in.
+    least = LEAST_LEVEL if additive else 1.0
+    variance, long_run = max(variance / profile.fill, least), max(long_run / profile.fill, least)
+    for scale in range(len(by_scale)):
+        seen = sums[scale, SQUARES] / sums[scale, DF] / profile.fill if scale < usable else long_run
+        by_scale[scale] = min(max(seen, variance), long_run)
+    return Noise(variance, long_run, df, memory, kurtosis, by_scale)

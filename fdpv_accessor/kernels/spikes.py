@@ -1,0 +1,181 @@
+"""The spike guard: gross outliers are found and replaced by the median around them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .extremes import from_bits, largest_size, to_bits
+from .jit import Floats, Ints, allocating, plain, vectorised
+from .marks import mark, marked, no_marks
+
+# Samples per estimate of the local noise: enough for 13% precision, few enough to follow it.
+BLOCK = 64
+# Gaussian noise passes five standard deviations far less than once in 10,000 samples.
+OUTLIER_SIGMAS = 5.0
+# E min(|d1|, |d2|) for two independent differences of unit Gaussian noise.
+MEAN_SMALLER_STEP = 0.661
+# A median over 2 * reach + 1 samples removes bursts of up to `reach` spikes. The reach grows
+# until a longer burst is this unlikely to arise by chance in the whole series.
+LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
+# With more equal neighbours than this, the sensor's resolution limits what counts as a spike.
+TIED_SHARE = 0.2
+# Tied data is noisy, not a clean staircase, once it has this many runs of one or two samples,
+# or this many values held for less than HELD_RUN samples.
+FLICKERS, HELD_VALUES, HELD_RUN = 4, 30, 8
+# Values are rescaled, exactly, to about 2**200: squares then neither overflow nor vanish.
+WORKING_EXPONENT = 200
+
+
+class Guard(NamedTuple):
+    """What the guard learnt about a series, in working units."""
+
+    scale: float  # working values are the raw ones times this power of two
+    limits: Floats  # per block: how far from its neighbours a sample may lie
+    resolution: float  # the sensor's step where ties are common, else 0
+    reach: int  # the longest burst that counts as spikes
+    outliers: Ints
+    tied: bool  # some neighbours are equal
+
+
+@vectorised
+def rescale(x: Floats, scale: float, y: Floats) -> None:
+    for i in range(len(x)):
+        y[i] = x[i] * scale
+
+
+@vectorised
+def _survey(y: Floats) -> tuple[float, float, int]:
+    """A stretch's noise level, its largest step and its number of ties.
+
+    The smaller of two steps that lie two samples apart ignores both a spike and a change.
+    """
+    smaller, largest, ties = 0.0, 0, 0
+    for i in range(len(y) - 3):
+        step, later = abs(y[i + 1] - y[i]), abs(y[i + 3] - y[i + 2])
+        smaller += step if step < later else later
+        largest = max(largest, to_bits(step if step > later else later))
+        ties += step == 0
+    return smaller / (MEAN_SMALLER_STEP * max(len(y) - 3, 1)), from_bits(largest), ties
+
+
+@plain
+def _insert_sorted(values: Floats, count: int, value: float) -> None:
+    while count > 0 and values[count - 1] > value:
+        values[count] = values[count - 1]
+        count -= 1
+    values[count] = value
+
+
+@plain
+def _resolution(y: Floats, buffer: Floats) -> float:
+    """The median step after a short run of equal values; 0 for a clean staircase."""
+    flickers, short, run = 0, 0, HELD_RUN
+    for i in range(1, len(y)):
+        if y[i] == y[i - 1]:
+            run += 1
+            continue
+        if run < HELD_RUN:
+            _insert_sorted(buffer, short, abs(y[i] - y[i - 1]))
+            short += 1
+            flickers += run <= LEAST_REACH
+            if short == len(buffer):
+                break
+        run = 1
+    return buffer[short // 2] if flickers >= FLICKERS or short >= HELD_VALUES else 0.0
+
+
+@plain
+def _replace_spikes(
+    x: Floats,
+    y: Floats,
+    scale: float,
+    limits: Floats,
+    largest: Floats,
+    reach: int,
+    marks: Ints,
+    buffer: Floats,
+) -> int:
+    """Replace each sample far from both the last good one and the local median."""
+    n, count, last = len(y), 0, -2
+    width = 2 * reach + 1
+    if n < width:
+        return 0
+    for block in range(len(largest)):
+        lo, hi = block_span(block, n)
+        limit = limits[block]
+        if largest[block] <= limit and last != lo - 1:
+            continue
+        for i in range(lo, hi):
+            # A burst at the very start has no good sample before it.
+            if i >= reach and abs(y[i] - y[i - 1]) <= limit:
+                continue
+            first = min(max(i - reach, 0), n - width)
+            for j in range(width):
+                _insert_sorted(buffer, j, x[first + j] * scale)
+            median = buffer[width // 2]
+            if abs(y[i] - median) > limit:
+                y[i], last = median, i
+                mark(marks, i)
+                count += 1
+    return count
+
+
+@plain
+def _reach_for(count: int, n: int) -> int:
+    """The least reach at which chance is unlikely to put spikes on most of a window."""
+    rate = count / n
+    reach, bursts = 0, float(count)
+    while reach < LEAST_REACH or (bursts > BURST_RISK and reach < min(MOST_REACH, n // 16)):
+        reach += 1
+        bursts *= rate * 2 * (2 * reach + 1) / (reach + 1)
+    return reach
+
+
+@plain
+def block_count(n: int) -> int:
+    return max(n // BLOCK, 1)
+
+
+@plain
+def block_span(block: int, n: int) -> tuple[int, int]:
+    """The samples of a block. The last block takes the remainder."""
+    return block * BLOCK, (block + 1) * BLOCK if block + 1 < block_count(n) else n
+
+
+@plain
+def restore_spikes(x: Floats, y: Floats, guard: Guard) -> None:
+    for k in range(len(guard.outliers)):
+        y[guard.outliers[k]] = x[guard.outliers[k]] * guard.scale
+
+
+@allocating
+def guard_spikes(x: Floats, y: Floats) -> Guard:
+    """Fill `y` with `x` in working units, its spikes replaced."""
+    n, blocks = len(x), block_count(len(x))
+    scale = math.ldexp(1.0, min(WORKING_EXPONENT - math.frexp(largest_size(x))[1], 1000))
+    limits, largest, buffer = np.empty(blocks), np.empty(blocks), np.empty(BLOCK)
+    ties = 0
+    for block in range(blocks):
+        lo, hi = block_span(block, n)
+        rescale(x[lo:hi], scale, y[lo:hi])
+        limits[block], largest[block], tied = _survey(y[max(lo - 3, 0) : hi])
+        ties += tied
+    resolution = _resolution(y, buffer) if ties > TIED_SHARE * n else 0.0
+
+    # The noisiest neighbour sets the limit, or a rise in variance would look like spikes.
+    before = 0.0
+    for block in range(blocks):
+        own, after = limits[block], limits[min(block + 1, blocks - 1)]
+        limits[block] = OUTLIER_SIGMAS * max(max(before, own), max(after, resolution / 2))
+        before = own
+
+    reach = LEAST_REACH
+    while True:
+        marks = no_marks(n)
+        needed = _reach_for(_replace_spikes(x, y, scale, limits, largest, reach, marks, buffer), n)
+        guard = Guard(scale, limits, resolution, reach, marked(marks), ties > 0)
+        if reach > LEAST_REACH or needed == reach:
+            return guard
+        restore_spikes(x, y, guard)
+        reach = needed

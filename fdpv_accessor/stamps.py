@@ -1,0 +1,65 @@
+"""What the labels of an index say about time."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from .values import holds_numbers, to_numbers
+
+
+class Stamps(NamedTuple):
+    kind: str  # see `Timeline.kind`
+    ticks: NDArray[Any] | None = None  # int64 or float64
+    missing: NDArray[np.bool_] | None = None
+    unit: str | None = None
+    whole: bool = False  # integers, which may well be row numbers
+
+
+def read_stamps(index: "pd.Index[Any]") -> Stamps:
+    if isinstance(index, pd.MultiIndex):
+        return Stamps("positions")
+    if isinstance(index, pd.CategoricalIndex):
+        index = pd.Index(np.asarray(index))
+    if isinstance(index, xr.CFTimeIndex):
+        return Stamps("time", index.asi8, None, "us")
+    if (times := _as_times(index)) is not None:
+        ticks = np.asarray(times.asi8)
+        missing = (
+            _if_any(ticks == pd.NaT.value) if len(ticks) and ticks.min() == pd.NaT.value else None
+        )
+        return Stamps("time", ticks, missing, times.unit)
+
+    labels = pd.Series(index, copy=False)
+    if index.dtype.kind in "bc" or not holds_numbers(labels):
+        return Stamps(
+            "text" if index.dropna().inferred_type in ("string", "mixed") else "positions"
+        )
+    if index.dtype.kind in "iu" or index.inferred_type == "integer":
+        missing = _if_any(np.asarray(index.isna())) if index.hasnans else None
+        whole = index if missing is None else index.fillna(0)
+        return Stamps("numbers", np.asarray(whole, np.int64), missing, whole=True)
+    ticks = to_numbers(labels).astype(np.float64, copy=False)
+    return Stamps("numbers", ticks, _if_any(~np.isfinite(ticks)))
+
+
+def _as_times(index: "pd.Index[Any]") -> Any:
+    """The index as a DatetimeIndex or TimedeltaIndex, or None if it holds no times."""
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return index
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    held = pd.api.types.infer_dtype(index, skipna=True) if index.dtype == object else None
+    if index.dtype.kind == "M" or held in ("datetime", "datetime64", "date"):
+        return pd.DatetimeIndex(pd.to_datetime(index, utc=True))
+    if index.dtype.kind == "m" or held in ("timedelta", "timedelta64"):
+        return pd.TimedeltaIndex(index)
+    if held == "time":
+        return pd.to_timedelta(index.astype(str), errors="coerce")
+    return None
+
+
+def _if_any(flags: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
+    return flags if flags.any() else None

@@ -1,0 +1,61 @@
+"""Putting the labels back on segments."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .core import Segments
+from .kernels.jit import Ints
+from .models import ModelInfo
+from .options import Options
+from .timeline import Timeline
+
+LABELS = ("start", "end", "start_lo", "start_hi")
+
+
+def column_names(model: ModelInfo) -> tuple[str, ...]:
+    return (
+        *("start", "end", "duration", "n", "mean", "std", *model.columns),
+        *("change", "change_se", "p_value", "p_adjusted", "start_lo", "start_hi"),
+        *("n_outliers", "start_pos", "stop_pos"),
+    )
+
+
+def labelled(segments: Segments, timeline: Timeline, model: ModelInfo) -> dict[str, Any]:
+    """The table's columns, in order."""
+    found = segments.columns
+    rows = np.array([found["first"], found["last"], found["lo"], found["hi"]])
+    if timeline.groups > 1:
+        rows += timeline.offsets[found["series"] % timeline.groups]
+    until, count = rows[1].copy(), rows.shape[1]
+    np.copyto(until[:-1], rows[0, 1:], where=found["segment"][1:] > 0)
+
+    index = timeline.labels(rows.reshape(-1))
+    labels = index.array if not isinstance(index.dtype, np.dtype) else index.to_numpy()
+    columns: dict[str, Any] = {
+        name: labels[k * count : (k + 1) * count] for k, name in enumerate(LABELS)
+    }
+    columns["duration"] = timeline.between(rows[0], until)
+    return {name: columns[name] if name in columns else found[name] for name in column_names(model)}
+
+
+def settings_record(options: Options, timeline: Timeline) -> dict[str, Any]:
+    """The settings for `attrs`, in JSON types."""
+    abscissa = "positions" if timeline.kind == "text" else timeline.kind
+    return options.as_json() | {"abscissa": abscissa}
+
+
+def estimates_record(segments: Segments) -> dict[str, Any]:
+    """What was worked out for a lone series, in JSON types."""
+    own = segments.per_series
+    record: dict[str, Any] = {"windows": own["windows"][0].tolist() or None}
+    for name in ("noise_level", "correlation_time", "drift", "penalty"):
+        if name in own and own["samples"][0] and math.isfinite(value := own[name][0]):
+            record[name] = float(value)
+    return record
+
+
+def nullable_labels(labels: Ints) -> pd.arrays.IntegerArray:
+    return pd.arrays.IntegerArray(labels, labels < 0)

@@ -78,6 +78,7 @@ def segment(
 
     Examples
     --------
+    >>> import fdpv_accessor
     >>> fdpv_accessor.segment([60] * 20 + [90] * 30)[["start", "end", "mean"]]
              start  end  mean
     segment

@@ -81,6 +81,9 @@ def search_chunk(
     found: Columns = dict(zip(FIELDS, rows.T, strict=True))
     columns = {name: found[name] for name in ("mean", "std", *request.options.model.columns)}
     columns |= {name: found[name] for name in ("change", "change_se")}
+    for parameter in request.options.model.columns[:1]:  # a lone sample has no slope or spread
+        unknown = np.isnan(found[parameter][1:] + found[parameter][:-1])
+        columns["change"][1:][unknown] = columns["change_se"][1:][unknown] = np.nan
     if request.slope_ticks != 1:
         columns |= {name: columns[name] * request.slope_ticks for name in PER_TIME}
     columns["n_outliers"] = found["n_outliers"].astype(np.int64)
@@ -166,5 +169,5 @@ def _check_shortfall(data: Data, options: Options, segments: Segments, warn_empt
         warnings.warn(
             f"{len(affected)} of {len(samples)} series are empty, or too short for A or n_changes, "
             f"and got as many segments as fit: {'; '.join(names)}{more}.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -81,7 +81,7 @@ def plot_series(
 
     # Users' names are text, not formulas.
     ax.set_ylabel("" if name is None else str(name), parse_math=False)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False, borderaxespad=0)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, fontsize="small", frameon=False, borderaxespad=0)
     if derivative is not False and len(timed) >= 4:
         below = make_axes_locatable(ax).append_axes("bottom", "45%", pad=0.15, sharex=ax)
         _draw_derivative(below, data, table, x, derivative, len(timed))

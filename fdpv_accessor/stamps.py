@@ -23,8 +23,8 @@ def read_stamps(index: "pd.Index[Any]") -> Stamps:
         return Stamps("positions")
     if isinstance(index, pd.CategoricalIndex):
         index = pd.Index(np.asarray(index))
-    if isinstance(index, xr.CFTimeIndex):
-        return Stamps("time", index.asi8, None, "us")
+    if index.dtype == object and len(index) and hasattr(index[0], "calendar"):
+        return Stamps("time", xr.CFTimeIndex(index).asi8, None, "us")
     if (times := _as_times(index)) is not None:
         ticks = np.asarray(times.asi8)
         missing = (

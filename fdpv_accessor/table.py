@@ -1,5 +1,6 @@
 """Putting the labels back on segments."""
 
+import functools
 import math
 from typing import Any
 
@@ -39,6 +40,18 @@ def labelled(segments: Segments, timeline: Timeline, model: ModelInfo) -> dict[s
     }
     columns["duration"] = timeline.between(rows[0], until)
     return {name: columns[name] if name in columns else found[name] for name in column_names(model)}
+
+
+@functools.cache
+def _header(names: tuple[str, ...]) -> "pd.Index[str]":
+    return pd.Index(names)
+
+
+def as_frame(columns: dict[str, Any], index: "pd.Index[Any]") -> pd.DataFrame:
+    """On a short series, building the header anew would take as long as the search."""
+    table = pd.DataFrame(dict(enumerate(columns.values())), index, copy=False)
+    table.columns = _header(tuple(columns)).view()
+    return table
 
 
 def settings_record(options: Options, timeline: Timeline) -> dict[str, Any]:

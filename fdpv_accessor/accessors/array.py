@@ -60,6 +60,8 @@ class DataArrayAccessor:
 
         Examples
         --------
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
         >>> ds = sst.fdpv.segment(dim="time")
         >>> ds.n_segments.values.tolist(), ds["mean"].attrs
         ([1, 2], {'units': 'K'})
@@ -91,6 +93,8 @@ class DataArrayAccessor:
 
         Examples
         --------
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
         >>> sst.fdpv.plsc().start_pos.values.tolist()
         [[0, -1], [0, 80]]
         """
@@ -116,7 +120,9 @@ class DataArrayAccessor:
 
         Examples
         --------
-        >>> int(sst.fdpv.derivative("1 year").isel(cell=1).argmax("time"))
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
+        >>> int(sst.fdpv.derivative(12).isel(cell=1).argmax("time"))
         80
         """
         checked, grid = derivative_options(A, **options), Grid(self._array, dim)
@@ -139,6 +145,8 @@ class DataArrayAccessor:
 
         Examples
         --------
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
         >>> bool(sst.fdpv.outliers().any())
         False
         """
@@ -161,7 +169,9 @@ class DataArrayAccessor:
 
         Examples
         --------
-        >>> np.unique(sst.fdpv.fitted(sst.fdpv.segment()).round()).tolist()
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
+        >>> np.unique(sst.fdpv.fitted(sst.fdpv.segment())).tolist()
         [300.0, 302.0]
         """
         grid = Grid(self._array, dim)
@@ -183,6 +193,8 @@ class DataArrayAccessor:
 
         Examples
         --------
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
         >>> sst.fdpv.labels(sst.fdpv.segment()).sum("time").values.tolist()
         [0, 40]
         """
@@ -211,6 +223,8 @@ class DataArrayAccessor:
 
         Examples
         --------
+        >>> values = [[300] * 120, [300] * 80 + [302] * 40]
+        >>> sst = xr.DataArray(values, dims=("cell", "time"), name="sst", attrs={"units": "K"})
         >>> sst.isel(cell=1).fdpv.plot().get_ylabel()
         'sst [K]'
         """

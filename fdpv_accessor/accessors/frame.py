@@ -57,13 +57,15 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> table = study.fdpv.segment("hr", on="time_s", by="subject")
         >>> table[["subject", "variable", "segment", "start"]]
           subject variable  segment  start
-        0       a       hr        0    0.0
-        1       a       hr        1  200.0
-        2       b       hr        0    0.0
-        3       b       hr        1  400.0
+        0       a       hr        0      0
+        1       a       hr        1    200
+        2       b       hr        0      0
+        3       b       hr        1    400
         """
         checked = segment_options(**options)
         return _table(Study(self._frame, columns, on, by, progress), checked)
@@ -93,8 +95,10 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> study.fdpv.plsc(on="time_s", by="subject", n_changes=1)["start"].tolist()
-        [0.0, 200.0, 0.0, 400.0]
+        [0, 200, 0, 400]
         """
         checked = plsc_options(**options)
         return _table(Study(self._frame, columns, on, by, progress), checked)
@@ -116,6 +120,8 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> study.fdpv.outliers(on="time_s", by="subject").sum().to_dict()
         {'hr': 0}
         """
@@ -141,8 +147,10 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> keys = {"on": "time_s", "by": "subject"}
-        >>> study.fdpv.fitted(study.fdpv.segment(**keys), **keys)["hr"].round().unique().tolist()
+        >>> study.fdpv.fitted(study.fdpv.segment(**keys), **keys)["hr"].unique().tolist()
         [70.0, 120.0]
         """
         study, bounds, _ = self._bounded(table, on, by)
@@ -165,9 +173,11 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> keys = {"on": "time_s", "by": "subject"}
-        >>> study.fdpv.labels(study.fdpv.segment(**keys), **keys)["hr"].value_counts().to_dict()
-        {0: 600, 1: 600}
+        >>> study.fdpv.labels(study.fdpv.segment(**keys), **keys)["hr"].iloc[[399, 400]].tolist()
+        [0, 1]
         """
         study, bounds, _ = self._bounded(table, on, by)
         columns = dict(enumerate(map(nullable_labels, rowwise.labels(study.data, bounds))))
@@ -199,6 +209,8 @@ class DataFrameAccessor:
 
         Examples
         --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
         >>> [ax.get_title("left") for ax in study.fdpv.plot(on="time_s", by="subject")]
         ["subject='a'", "subject='b'"]
         """

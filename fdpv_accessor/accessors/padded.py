@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from numpy.typing import NDArray
 
 from ..bounds import Bounds, read_bounds
@@ -81,6 +82,8 @@ def padded_segments(options: Options, room: int | None, data: Data) -> tuple[NDA
 
 def _padding(dtype: Any, timeline: Timeline) -> Any:
     kind = np.dtype(dtype).kind
+    if kind == "O" and isinstance(timeline.index, xr.CFTimeIndex):
+        return timeline.index.min()  # cftime has no missing date, and NaN would not be written
     if kind == "O":
         return "" if timeline.kind == "text" else np.nan
     return "NaT" if kind in "mM" else np.nan if kind == "f" else -1

@@ -22,7 +22,7 @@ from ..options import (
     window_options,
 )
 from ..published import step_one
-from ..table import estimates_record, labelled, nullable_labels, settings_record
+from ..table import as_frame, estimates_record, labelled, nullable_labels, settings_record
 from ..timeline import timeline_of
 from ..values import to_numbers
 
@@ -91,7 +91,9 @@ class SeriesAccessor:
 
         Examples
         --------
-        >>> hr.fdpv.segment()[["start", "n", "mean"]].round({"mean": 0})
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
+        >>> hr.fdpv.segment()[["start", "n", "mean"]]
                               start    n   mean
         segment
         0       2026-05-01 09:00:00  300   70.0
@@ -137,6 +139,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.fdpv.plsc(n_changes=2)["start_pos"].tolist()
         [0, 300, 900]
         """
@@ -170,6 +174,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.fdpv.derivative("1min").idxmax()
         Timestamp('2026-05-01 09:05:00')
         """
@@ -206,6 +212,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.fdpv.candidates(A=60).query("p_value < 1e-5")["start_pos"].tolist()
         [300, 900]
         """
@@ -241,6 +249,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.groupby(hr.fdpv.labels(hr.fdpv.segment())).size().tolist()
         [300, 600, 300]
         """
@@ -263,7 +273,9 @@ class SeriesAccessor:
 
         Examples
         --------
-        >>> hr.fdpv.fitted(hr.fdpv.segment()).round().unique().tolist()
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
+        >>> hr.fdpv.fitted(hr.fdpv.segment()).unique().tolist()
         [70.0, 140.0, 90.0]
         """
         return self._like(rowwise.fitted(*self._bounded(table))[0])
@@ -278,10 +290,11 @@ class SeriesAccessor:
 
         Examples
         --------
-        >>> spiky = hr.copy()
-        >>> spiky.iloc[50] = 220
-        >>> spiky[spiky.fdpv.outliers()].tolist()
-        [220.0]
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
+        >>> hr.iloc[50] = 220
+        >>> hr[hr.fdpv.outliers()].tolist()
+        [220]
         """
         return self._like(rowwise.outliers(self._data())[0])
 
@@ -315,6 +328,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.fdpv.regression(hr.fdpv.segment(), 1, boundary=True).params.round().to_dict()
         {'const': 70.0, 'change': 70.0}
         """
@@ -348,6 +363,8 @@ class SeriesAccessor:
 
         Examples
         --------
+        >>> times = pd.date_range("2026-05-01 09:00", periods=1200, freq="s")
+        >>> hr = pd.Series(np.repeat([70, 140, 90], [300, 600, 300]), times, name="heart_rate")
         >>> hr.fdpv.plot(derivative=True).get_ylabel()
         'heart_rate'
         """
@@ -371,6 +388,6 @@ class SeriesAccessor:
         data = self._data()
         segments = find_segments(data, options)
         index = pd.RangeIndex(len(segments.columns["n"]), name="segment")
-        table = pd.DataFrame(labelled(segments, data.timeline, options.model), index)
+        table = as_frame(labelled(segments, data.timeline, options.model), index)
         table.attrs = settings_record(options, data.timeline) | estimates_record(segments)
         return table

@@ -1,10 +1,11 @@
-"""Exact least squares for the mean, in about linear time.
+"""Exact least squares for the mean, in about linear time (Maidstone et al. 2017).
 
 The cost of the best partition so far, as a function of the last segment's mean, is the lower
 envelope of a few parabolas. A start whose parabola leaves the envelope never returns.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,59 +13,66 @@ from .jit import Floats, Ints, inlined, plain
 from .models import Mean
 from .models.interface import merge, summarise
 from .moments import Moments
+from .quiet import CENTRE, COUNT, LEAST, START, TILE, UPPER, cross_quietly, tile_room
 from .rules import Rules, is_long_enough, is_tied
 
-# Columns of a piece of the lower envelope: for means up to UPPER, the best last segment starts
-# at START and costs LEAST + COUNT * (mean - CENTRE)².
-UPPER, START, COUNT, CENTRE, LEAST = range(5)
+
+class Envelope(NamedTuple):
+    pieces: Floats
+    spare: Floats  # where the next pieces are written
+    size: int
 
 
 @inlined
-def _put(
-    pieces: Floats, i: int, upper: float, start: float, count: float, centre: float, least: float
-) -> None:
-    pieces[i, UPPER], pieces[i, START], pieces[i, COUNT] = upper, start, count
-    pieces[i, CENTRE], pieces[i, LEAST] = centre, least
+def _level(n: float, mean: float, rss: float) -> Moments:
+    return Moments(n, mean, rss, 0.0, 0.0, 0.0)
 
 
 @inlined
-def _advance(
-    old: Floats, size: int, new: Floats, at: int, level: float, value: float
-) -> tuple[int, float, float]:
-    """Let a segment start at `at` for the cost `level`, then add `value` to every piece.
+def _piece(envelope: Envelope, i: int) -> Moments:
+    return _level(envelope.pieces[i, COUNT], envelope.pieces[i, CENTRE], envelope.pieces[i, LEAST])
 
-    Returns the number of pieces, and the least cost among them with its start.
-    """
-    count, lower, fresh = 0, -np.inf, False
-    cheapest, its_start = level, float(at)
-    for i in range(size):
-        upper, n, centre, least = old[i, UPPER], old[i, COUNT], old[i, CENTRE], old[i, LEAST]
-        room, lo, hi = level - least, lower, upper
-        if max((lo - centre) ** 2, (hi - centre) ** 2) * n > room:
-            radius = math.sqrt(max(room, 0.0) / n)
-            lo, hi = max(lo, centre - radius), min(hi, centre + radius)
-        if lo <= hi and room > 0:
-            if fresh or lo > lower:
-                _put(new, count, lo, at, 1.0, value, level)
-                count += 1
-            step = value - centre
-            shift = step / (n + 1)
-            least += step * shift * n
-            _put(new, count, hi, old[i, START], n + 1, centre + shift, least)
-            if least <= cheapest:
-                cheapest, its_start = least, old[i, START]
-            count, fresh = count + 1, hi < upper
-        else:
-            fresh = True
-        lower = upper
-    if fresh or size == 0:
-        _put(new, count, np.inf, at, 1.0, value, level)
-        count += 1
-    return count, cheapest, its_start
+
+@inlined
+def _put(pieces: Floats, i: int, upper: float, start: float, fit: Moments) -> None:
+    pieces[i, UPPER], pieces[i, START], pieces[i, COUNT] = upper, start, fit.n
+    pieces[i, CENTRE], pieces[i, LEAST] = fit.mean, fit.rss
+
+
+@inlined
+def _advance(model: Mean, old: Envelope, at: int, level: float, samples: Moments) -> Envelope:
+    """Let a segment start at `at` for the cost `level`, then add `samples` to every piece."""
+    newest = _level(samples.n, samples.mean, level + samples.rss)
+    count, lower, uncovered = 0, -np.inf, old.size == 0
+    for i in range(old.size):
+        fit, upper = _piece(old, i), old.pieces[i, UPPER]
+        radius = math.sqrt(max(level - fit.rss, 0.0) / fit.n)
+        lo, hi = max(lower, fit.mean - radius), min(upper, fit.mean + radius)
+        survives = (lo <= hi) & (level > fit.rss)
+        # Both are written, and kept only if the count moves on: branches here would mispredict.
+        _put(old.spare, count, lo, at, newest)
+        count += survives & (uncovered | (lo > lower))
+        _put(old.spare, count, hi, old.pieces[i, START], merge(model, fit, samples))
+        count += survives
+        lower, uncovered = upper, (not survives) | (hi < upper)
+    _put(old.spare, count, np.inf, at, newest)
+    return Envelope(old.spare, old.pieces, count + (uncovered & (level < np.inf)))
+
+
+@inlined
+def _cheapest(model: Mean, envelope: Envelope, tail: Moments) -> tuple[float, int]:
+    """The least cost with the samples of `tail` added, and the start that has it."""
+    least, start = np.inf, 0.0
+    for i in range(envelope.size):
+        fit = _piece(envelope, i)
+        total = merge(model, fit, tail).rss if tail.n else fit.rss
+        if total < least:
+            least, start = total, envelope.pieces[i, START]
+    return least, int(start)
 
 
 @plain
-def sweep(
+def _sweep(
     model: Mean,
     rules: Rules,
     price: float,
@@ -72,37 +80,61 @@ def sweep(
     best: Floats,
     previous: Ints,
     stop: Ints,
-    old: Floats,
-    new: Floats,
+    envelope: Envelope,
+    tile: Floats,
+    starts: Ints,
 ) -> bool:
-    """Functional pruning (Maidstone et al. 2017). False if the pieces need more room."""
+    """False if the pieces need more room."""
     # The envelope trails by the least size of a segment; `tail` sums up the samples in between.
-    size, entered, refreshed = 0, 0, 0
-    tail = Moments(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
-    for j in range(1, rules.n + 1):
-        if stop[0]:
-            break
-        least, start, first = np.inf, 0.0, entered
+    j, entered, refreshed, tail = 0, 0, 0, _level(0.0, 0.0, 0.0)
+    may_skip = opening is best and rules.min_count == 1 and len(rules.clock) == 0
+    while j < rules.n and not stop[0]:
+        kept = 0
+        if may_skip and j % TILE == 0 and 0 < j <= rules.n - TILE:
+            fits = envelope.pieces[: envelope.size]
+            kept = cross_quietly(model.y, j, fits, price, best, previous, tile, starts)
+        for k in range(kept):
+            if 2 * envelope.size + 2 > len(envelope.spare):
+                return False
+            samples = summarise(model, starts[k], starts[k + 1])
+            envelope = _advance(model, envelope, starts[k], best[starts[k]], samples)
+        if kept:
+            j = entered = j + TILE
+            continue
+
+        j, first = j + 1, entered
         while entered < j and is_long_enough(rules, entered, j):
-            if 2 * size + 1 > len(new):
+            if 2 * envelope.size + 2 > len(envelope.spare):
                 return False
             level = np.inf if is_tied(rules, entered) else opening[entered]
-            if size or level < np.inf:
-                size, least, start = _advance(old, size, new, entered, level, model.y[entered])
-                old, new = new, old
+            envelope = _advance(model, envelope, entered, level, _level(1.0, model.y[entered], 0.0))
             entered += 1
-        if entered < j:
-            if entered >= refreshed:
-                tail, refreshed = summarise(model, entered, j), j
-            else:
-                tail = merge(model, tail, Moments(1.0, model.y[j - 1], 0.0, 0.0, 0.0, 0.0))
-                for i in range(first, entered):
-                    tail = merge(model, tail, Moments(-1.0, model.y[i], 0.0, 0.0, 0.0, 0.0))
-            least = np.inf
-            for i in range(size):
-                piece = Moments(old[i, COUNT], old[i, CENTRE], old[i, LEAST], 0.0, 0.0, 0.0)
-                total = merge(model, piece, tail).rss
-                if total < least:
-                    least, start = total, old[i, START]
-        best[j], previous[j] = least + price, int(start)
+        if entered == j:
+            tail = _level(0.0, 0.0, 0.0)
+        elif entered >= refreshed:  # subtracting for longer would let rounding build up
+            tail, refreshed = summarise(model, entered, j), j
+        else:
+            tail = merge(model, tail, _level(1.0, model.y[j - 1], 0.0))
+            for i in range(first, entered):
+                tail = merge(model, tail, _level(-1.0, model.y[i], 0.0))
+        least, previous[j] = _cheapest(model, envelope, tail)
+        best[j] = least + price
     return True
+
+
+def solve_means(
+    model: Mean,
+    rules: Rules,
+    price: float,
+    opening: Floats,
+    best: Floats,
+    previous: Ints,
+    stop: Ints,
+) -> None:
+    """Fill best[j] = min over i of opening[i] + cost(i, j) + price, and previous[j] with the i."""
+    room, (tile, starts) = 256, tile_room()
+    while True:
+        envelope = Envelope(np.empty((room, 5)), np.empty((room, 5)), 0)
+        if _sweep(model, rules, price, opening, best, previous, stop, envelope, tile, starts):
+            return
+        room *= 16

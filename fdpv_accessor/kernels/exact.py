@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .envelope import sweep
+from .envelope import solve_means
 from .jit import Floats, Ints, allocating, entry, implements, per_model, plain
 from .levels import USUAL_LEVEL, penalty
 from .models import Mean
@@ -46,21 +46,7 @@ def _solve(
         best[cuts[j]], previous[cuts[j]] = after[j], cuts[steps[j]]
 
 
-@implements(_solve, Mean)
-def _solve_mean(
-    model: Mean,
-    rules: Rules,
-    price: float,
-    opening: Floats,
-    best: Floats,
-    previous: Ints,
-    stop: Ints,
-) -> None:
-    room = 256
-    while not sweep(
-        model, rules, price, opening, best, previous, stop, np.empty((room, 5)), np.empty((room, 5))
-    ):
-        room *= 16
+implements(_solve, Mean)(solve_means)
 
 
 @plain

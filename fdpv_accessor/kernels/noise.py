@@ -21,6 +21,9 @@ LEAST_BLOCKS, LEAST_COVER = 20, 0.5
 # A longer scale overrules the shorter ones if it shows this many standard errors more noise.
 # The bar is low because underrating the noise is the worse mistake.
 OVERRULE = 1.2
+# That caution is for choosing changes. P-values and intervals allow for correlation only if some
+# scale shows it by this many standard errors, so that on white noise they are the usual ones.
+EVIDENT = 2.5
 # Changes that were found hint at others too weak to find, which look like correlation at scales
 # from a NEAR-th of a segment up. There, white noise stands against up to MOST_DOUBT more
 # standard errors, in full once MANY_CHANGES were found.
@@ -28,6 +31,8 @@ MOST_DOUBT, MANY_CHANGES, NEAR = 4.0, 6, 13.0
 # Extrapolating from a higher correlation of neighbouring blocks overrates smooth noise, and is
 # left to the next scale. The longest scale has no next one.
 HIGH_CORRELATION, HIGHEST_CORRELATION = 0.6, 0.95
+# The formula for the error of the extrapolation fails as the correlation nears 1.
+LEAST_DF = 3.0
 # Drift is smooth as well as slow. Smoothness is read from about this many blocks, and counts
 # up to this factor, so that noise behind a low-pass filter stays noise.
 SMOOTHNESS_BLOCKS, SMOOTHEST = 2048, 2.5
@@ -47,6 +52,7 @@ class Noise(NamedTuple):
     long_run: float  # n times the variance of the mean of n samples, for large n
     df: float  # degrees of freedom of `long_run`
     memory: float  # correlation time in samples, longer for smooth noise; 0 for white noise
+    evident: bool  # whether the correlation is beyond doubt
     kurtosis: float  # excess kurtosis, 0 unless it is clear
     by_scale: Floats  # n times the variance of the mean of n = 1, 2, 4, ... samples
 
@@ -143,7 +149,7 @@ def _extrapolate(sums: Floats, scale: int, highest: float) -> tuple[float, float
     variance = sums[scale, SQUARES] / sums[scale, DF]
     r = min(max(1 - sums[scale, STEPS] / sums[scale, PAIRS] / variance, 0.0), highest)
     memory = (1 + r) / (1 - r)
-    return variance * memory, sums[scale, DF] / (1 + 2 * memory)
+    return variance * memory, sums[scale, DF] / (1 + 2 * memory * min(highest / HIGH_CORRELATION, 1.0))
 
 
 @plain
@@ -156,54 +162,76 @@ def _usable_scales(sums: Floats, n: int) -> int:
 
 
 @plain
-def _long_run(sums: Floats, usable: int, n: int, segments: int) -> tuple[float, float, float]:
-    """The variance, the long-run variance, and the degrees of freedom of the latter."""
-    df = max(sums[0, DF], 1.0)
+def _long_run(
+    sums: Floats, usable: int, n: int, segments: int, floor: float, drift: float
+) -> tuple[float, float, float, bool]:
+    """The variance, the long-run variance, its degrees of freedom, and whether it is evident."""
+    df, evident = max(sums[0, DF], 1.0), False
     variance = long_run = sums[0, SQUARES] / df
     doubt = min((segments - 1) / MANY_CHANGES, 1.0)
     for scale in range(usable):
         highest = HIGHEST_CORRELATION if scale == usable - 1 else HIGH_CORRELATION
-        estimate, its_df = _extrapolate(sums, scale, highest)
+        estimate, its_df = _extrapolate(sums, scale, highest * (1 - drift))
         error = math.sqrt((6 if scale else 4) / sums[scale, DF])  # of its logarithm, if white
         near = min((1 << scale) * NEAR * segments / n, 1.0)
         white = variance * math.exp(doubt * near * near * MOST_DOUBT * error)
-        if estimate > max(long_run, white) * math.exp(OVERRULE * error):
-            long_run, df = estimate, its_df
+        if estimate > max(max(long_run, floor), white) * math.exp(OVERRULE * error):
+            long_run, df = estimate, max(its_df, LEAST_DF)
+        evident = evident or estimate > variance * math.exp(EVIDENT * error)
     if usable and long_run == variance and sums[0, PAIRS] > 0:
         # Missed changes also inflate the variance, but hardly the steps between neighbours.
         near = min(NEAR * segments / n, 1.0)
         variance -= doubt * near * near * max(variance - sums[0, STEPS] / sums[0, PAIRS], 0.0)
         long_run = variance
-    return variance, long_run, df
+    return variance, long_run, df, evident
 
 
 @allocating
 def measure_noise(
-    model: Model, coarse: Model, parts: Partition, profile: Profile, correlated: bool
+    model: Model, coarse: Model, parts: Partition, profile: Profile, correlated: bool, drift: float
 ) -> Noise:
-    """The noise about the fits of `parts`. `coarse` is the model of the means of each BLOCK."""
+    """The noise about the fits of `parts`. `coarse` is the model of the means of each BLOCK.
+
+    As far as the series is taken to `drift`, what is slower than the segments can show is
+    signal, and the noise is not extrapolated to it.
+    """
     n, additive = len(model.y), traits(model).additive
     scales = max(math.frexp(n / LEAST_BLOCKS)[1], 1) if correlated else 1
     sums, by_scale = np.empty((scales, 5)), np.empty(scales + 1)
     room = np.empty(3 * max(PIECE, len(coarse.y) // 2 + 1))
     fourth_powers = _gather(model, coarse, parts, profile, room, sums)
     usable = _usable_scales(sums, n) if correlated else 0
-    variance, long_run, df = _long_run(sums, usable, n, len(parts.fits))
+    # Under the floor lies mere rounding, whose correlation and tails mean nothing. For the
+    # variance model, squares of Gaussian noise are the steadiest that it will believe in.
+    least = LEAST_LEVEL if additive else 1.0
+    variance, long_run, df, evident = _long_run(
+        sums, usable, n, len(parts.fits), least * profile.fill, drift
+    )
+    variance, long_run = max(variance / profile.fill, least), max(long_run / profile.fill, least)
 
     memory = kurtosis = 0.0
-    if long_run > variance > 0:
+    if long_run > variance:
         scale = min(max(math.frexp(n / SMOOTHNESS_BLOCKS)[1] - 1, 0), usable - 1)
-        smoothness = _extrapolate(sums, scale, 1 - 1 / n)[0] / long_run
+        smoothness = _extrapolate(sums, scale, 1 - 1 / n)[0] / profile.fill / long_run
         memory = long_run / variance * math.sqrt(min(max(smoothness, 1.0), SMOOTHEST))
-    count, squares = sums[0, COVER], sums[0, SQUARES]
-    if correlated and additive and squares > 0:
+    if correlated and additive:
+        count = max(sums[0, COVER], 1.0)
+        squares = max(sums[0, SQUARES], least * profile.fill * count)
         margin = KURTOSIS_MARGIN * math.sqrt(24 / count)
-        kurtosis = max(fourth_powers / squares * count / squares - 3 - margin, 0.0)
+        kurtosis = max(fourth_powers / squares * count / squares - 3 - margin, 0.0) * (1 - drift)
 
-    # Squares of Gaussian noise are the steadiest that the variance model will believe in.
-    least = LEAST_LEVEL if additive else 1.0
-    variance, long_run = max(variance / profile.fill, least), max(long_run / profile.fill, least)
-    for scale in range(len(by_scale)):
+    by_scale[0] = variance
+    for scale in range(1, len(by_scale)):
         seen = sums[scale, SQUARES] / sums[scale, DF] / profile.fill if scale < usable else long_run
         by_scale[scale] = min(max(seen, variance), long_run)
-    return Noise(variance, long_run, df, memory, kurtosis, by_scale)
+    return Noise(variance, long_run, df, memory, evident, kurtosis, by_scale)
+
+
+@allocating
+def as_reported(noise: Noise, n: int) -> Noise:
+    """The noise behind p-values and intervals: white, unless its correlation is evident."""
+    if noise.evident or noise.long_run == noise.variance:
+        return noise
+    return Noise(
+        noise.variance, noise.variance, n - 1.0, 0.0, False, noise.kurtosis, noise.by_scale[:1]
+    )

@@ -34,7 +34,9 @@ def _window_estimates(model: Model, window: int, out: Floats) -> None:
 @implements(_window_estimates, Mean)
 def _window_means(model: Mean, window: int, out: Floats) -> None:
     """The same with plain sums, which are several times faster."""
-    y, origin = model.y, model.y[0]
+    y = model.y
+    first, middle, last = y[0], y[len(y) // 2], y[-1]
+    origin = max(min(first, last), min(max(first, last), middle))  # the median ignores a spike
     for lo in range(0, len(out), window):
         total = 0.0
         for i in range(lo + window - 1, lo - 1, -1):

@@ -8,6 +8,7 @@ from .count import exactly
 from .jit import Floats, Ints, stage
 from .locate import FIRST_REACH
 from .models.interface import Model, traits
+from .noise import as_reported
 from .partition import Partition, best_partition
 from .profile import noise_profile
 from .rules import Rules
@@ -55,7 +56,8 @@ def search(
     profile = noise_profile(model, guard, settings.robust)
     cuts = find_candidates(model, profile, windows, rules, space) if searching else given
     reach = grid_spacing(model, windows)
-    choice = choose(model, cuts, profile, rules, settings.p1, settings.robust, reach)
+    spikes = len(guard.outliers) * settings.robust
+    choice = choose(model, cuts, profile, rules, settings.p1, settings.robust, spikes, reach)
     noise, price, cuts = choice.noise, choice.price, choice.chosen.cuts
 
     # The user's least size comes last: the segments that it forbids are not noise.
@@ -74,6 +76,7 @@ def search(
         cuts = given
 
     penalty, classical = price.penalty / noise.long_run, not settings.robust
+    noise = as_reported(noise, n)
     judge = Judge(
         choice.profile,
         noise,

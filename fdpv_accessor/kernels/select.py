@@ -27,7 +27,7 @@ LARGE_POOL = 400
 # The price has settled once it rises by less than this factor.
 SETTLED = 1.01
 # A short series cannot show its tails. Its noise level is trusted as little as if it had the
-# excess kurtosis 2 * UNSEEN_TAILS / n.
+# excess kurtosis 2 * UNSEEN_TAILS / n, and as much again for each spike.
 UNSEEN_TAILS = 25.0
 
 # A series that spans NOISE_SPANS correlation times has only noise besides its steps; one that
@@ -51,9 +51,9 @@ class Choice(NamedTuple):
 
 
 @plain
-def _price(model: Model, noise: Noise, p1: float) -> Price:
+def _price(model: Model, noise: Noise, p1: float, spikes: int) -> Price:
     n, correlation_time = len(model.y), noise.long_run / noise.variance
-    length, df = max(n / correlation_time, 2.0), noise.df / (1 + UNSEEN_TAILS / n)
+    length, df = max(n / correlation_time, 2.0), noise.df / (1 + UNSEEN_TAILS * (1 + spikes) / n)
     level = penalty(length, traits(model).parameters, p1, df)
     tails = math.sqrt(noise.kurtosis * correlation_time * level / 2) / 3
     return Price(level * noise.long_run, tails)
@@ -91,6 +91,7 @@ def choose(
     rules: Rules,
     p1: float,
     correlated: bool,
+    spikes: int,
     reach: int,
 ) -> Choice:
     """The changes among `candidates`, and the noise about them."""
@@ -103,8 +104,8 @@ def choose(
     chosen = best_partition(model, pool, rules, Price(FIRST_SHARE * white, 0.0))
     current, price = pool, Price(0.0, 0.0)
     while True:
-        noise = measure_noise(model, coarse, chosen, profile, correlated)
-        asked = _price(model, noise, p1)
+        noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
+        asked = _price(model, noise, p1, spikes)
         if asked.penalty <= SETTLED * price.penalty and asked.tails <= SETTLED * price.tails:
             break
         if price.penalty > 0 and len(current.fits) > LARGE_POOL:
@@ -118,10 +119,10 @@ def choose(
     if drift > 0:
         # Differences say nothing about where a drift is uncertain, so all samples count alike.
         profile = flat_profile(n, variance_over(profile, 0, n), profile.rounding)
-        noise = measure_noise(model, coarse, chosen, profile, correlated)
-        price = _drift_price(_price(model, noise, p1), noise, n, drift)
+        noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
+        price = _drift_price(_price(model, noise, p1, spikes), noise, n, drift)
         pool = fit_segments(model, pool.cuts)
         weigh(model, pool, profile)
         chosen = best_partition(model, pool, rules, price)
-        noise = measure_noise(model, coarse, chosen, profile, correlated)
+        noise = measure_noise(model, coarse, chosen, profile, correlated, drift)
     return Choice(pool, chosen, profile, noise, price, drift)

@@ -141,13 +141,15 @@ def _judge_all(
     strength[len(fits)] = np.inf
     for k in range(len(fits)):
         strength[k] = np.inf
-        if breaks[k]:
+        if k == 0:
             continue
         step, local = _test(model, parts, k, judge)
         change = step.change
         if joins(model)[1]:
             change = load(reported, k).slope - load(reported, k - 1).slope
         notes[k, CHANGE], notes[k, CHANGE_SE] = change, step.change_se
+        if breaks[k]:
+            continue
         notes[k, STATISTIC], notes[k, TAILS] = step.statistic, step.tails
         notes[k, DF_NUM], notes[k, DF_DENOM] = step.df_num, step.df_denom
         saved = gain(model, load(fits, k - 1), load(fits, k), parts.cuts[k])

@@ -169,6 +169,8 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
         own, after = limits[block], limits[min(block + 1, blocks - 1)]
         limits[block] = OUTLIER_SIGMAS * max(max(before, own), max(after, resolution / 2))
         before = own
+    if n <= 2 * LEAST_REACH:  # too short to tell a spike from the rest
+        limits[0] = math.ldexp(1.0, WORKING_EXPONENT + 1)
 
     reach = LEAST_REACH
     while True:

@@ -1,0 +1,189 @@
+"""DataArrays, in memory and lazy."""
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+
+import fdpv_accessor
+from signals import example
+
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
+
+
+def grid(model="mean", time=None):
+    values = np.array([example(model, seed) for seed in range(6)]).reshape(2, 3, 1000)
+    values[0, 0] = np.nan
+    values[1, 1, ::7] = np.nan
+    values[1, 2, 500:] = np.nan
+    coords = {
+        "lat": ("lat", [10.0, 20.0], {"units": "degrees_north"}),
+        "lon": [1, 2, 3],
+        "time": pd.date_range("2000", periods=1000) if time is None else time,
+        "depth": 5,
+        "area": (("lat", "lon"), np.ones((2, 3))),
+        "cycle": ("time", np.arange(1000)),
+    }
+    array = xr.DataArray(values, coords, ("lat", "lon", "time"), "sst", {"units": "K"})
+    return array.transpose("lat", "time", "lon")
+
+
+def refuse_to_compute(*args, **kwargs):
+    raise AssertionError("something was computed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize("method", ["segment", "plsc"])
+def test_each_cell_equals_its_series(model, method):
+    array = grid(model)
+    ds = getattr(array.fdpv, method)(model=model)
+    assert ds["n_segments"].values.tolist() == [[0, 3, 3], [3, 3, 2]]
+    per_sample = [array.fdpv.fitted(ds), array.fdpv.labels(ds), array.fdpv.outliers()]
+    per_sample.append(array.fdpv.derivative("30D", model=model))
+    assert all(result.dims == array.dims and "cycle" in result.coords for result in per_sample)
+    for cell in ({"lat": 1, "lon": 1}, {"lat": 1, "lon": 2}):
+        series = array[cell].to_series().fdpv
+        table = getattr(series, method)(model=model)
+        for name in table:
+            np.testing.assert_array_equal(ds[name][cell][: len(table)], table[name], name)
+        expected = [series.fitted(table), series.labels(table), series.outliers()]
+        expected.append(series.derivative("30D", model=model))
+        for result, own in zip(per_sample, expected, strict=True):
+            np.testing.assert_allclose(result[cell], own.astype(float))
+
+
+def test_padding_coordinates_and_units():
+    array = grid("slope")
+    ds = fdpv_accessor.segment(array, model="slope", slope_per="year", max_segments=5)
+    assert ds["segment"].values.tolist() == list(range(5))
+    assert set(ds.coords) == {"lat", "lon", "depth", "area", "segment"}
+    assert ds["lat"].attrs == {"units": "degrees_north"}
+    land = ds.isel(lat=0, lon=0)
+    assert land["start"].isnull().all() and land["mean"].isnull().all()
+    assert (land["start_pos"] == -1).all()
+    assert [ds[name].attrs.get("units") for name in ("mean", "slope", "change", "p_value")] == [
+        "K",
+        "K/year",
+        "K/year",
+        None,
+    ]
+    assert array.fdpv.segment(model="slope")["slope"].attrs["units"] == "K/s"
+    assert (array.fdpv.labels(ds).isel(lat=0, lon=0) == -1).all()
+
+
+TIMES = {
+    "standard": pd.date_range("2000", periods=1000),
+    "zoned": pd.date_range("2000", periods=1000, tz="Asia/Tokyo"),
+    "360_day": xr.date_range("1500", periods=1000, calendar="360_day", use_cftime=True),
+    "elapsed": pd.timedelta_range(0, periods=1000, freq="h"),
+    "years": np.arange(1000, 2000),
+}
+
+
+@pytest.mark.parametrize("time", TIMES)
+@pytest.mark.parametrize("lazy", [False, True])
+def test_results_survive_netcdf(time, lazy, tmp_path):
+    array = grid("slope", TIMES[time])
+    ds = (array.chunk(lat=1) if lazy else array).fdpv.segment(model="slope", A=[50, 90], p2=1e-3)
+    ds.to_netcdf(tmp_path / "segments.nc")
+    loaded = xr.load_dataset(tmp_path / "segments.nc", decode_timedelta=True)
+    cell = {"lat": 1, "lon": 0}
+    xr.testing.assert_equal(loaded[cell].isel(segment=slice(3)), ds[cell].isel(segment=slice(3)))
+    xr.testing.assert_equal(loaded["start"].isnull(), ds["start"].isnull())
+    xr.testing.assert_allclose(array.fdpv.fitted(loaded), array.fdpv.fitted(ds))
+    assert len(array[cell].fdpv.plot(loaded[cell]).collections) == 1
+
+
+@pytest.mark.parametrize("time", ["standard", "360_day", "years"])
+def test_the_last_change_of_each_cell(time):
+    ds = grid(time=TIMES[time]).fdpv.segment()
+    last = ds.start.where(ds.segment > 0).max("segment", skipna=True)
+    unchanged = last == TIMES[time][0] if time == "360_day" else last.isnull()
+    assert unchanged.values.tolist() == [[True, False, False], [False] * 3]
+    assert last.values[1, 2] == ds.start.values[1, 2, 1]
+
+
+def test_cftime_durations_follow_the_calendar():
+    ds = grid("slope", TIMES["360_day"]).fdpv.segment(model="slope", A="2month", slope_per="D")
+    cell = ds.isel(lat=1, lon=0)
+    assert cell["duration"].sum() == np.timedelta64(999, "D")
+    assert cell["slope"][0] == pytest.approx(0.05, abs=0.003)
+
+
+def test_one_dimension_needs_no_name():
+    ds = xr.DataArray(example().to_numpy(), dims="beat").fdpv.segment()
+    assert ds["n_segments"] == 3
+    assert ds["start"].dims == ("segment",)
+
+
+def test_errors_name_the_cell():
+    array = grid()
+    with pytest.raises(ValueError, match="dim='depth' is not a dimension"):
+        array.fdpv.segment("depth")
+    with pytest.raises(ValueError, match=r"cell lat=10.0, lon=2 has 3 segments.*max_segments=3"):
+        array.fdpv.segment(max_segments=2)
+    lazy = array.chunk(lat=1, lon=1).isel(lat=[1], lon=[0, 2]).fdpv.segment(max_segments=2)
+    with pytest.raises(ValueError, match=r"cell lat=20.0, lon=1 has 3 segments"):
+        lazy.compute()
+    with pytest.warns(UserWarning, match=r"1 of 6 series.*cell lat=20.0, lon=3 \(500 samples\)"):
+        array.fdpv.segment(A=300)
+    spoilt = array.astype(object)
+    spoilt[1, 4, 0] = "x"
+    with pytest.raises(TypeError, match=r"2000-01-05.* in cell lat=20.0, lon=1 is 'x'"):
+        spoilt.fdpv.segment()
+    with pytest.raises(ValueError, match="other cells"):
+        array.isel(lon=[0, 1]).fdpv.fitted(array.fdpv.segment())
+    with pytest.raises(ValueError, match="Select a cell"):
+        array.fdpv.plot()
+    with pytest.raises(ValueError, match="no time axis"):
+        grid(time=TIMES["years"]).chunk(lat=1).fdpv.segment(A="5s")
+
+
+def every_result(array, model):
+    ds = array.fdpv.segment(model=model, max_segments=4)
+    others = [array.fdpv.plsc(model=model, max_segments=4), array.fdpv.derivative(20, model=model)]
+    return ds, *others, array.fdpv.outliers(), array.fdpv.fitted(ds), array.fdpv.labels(ds)
+
+
+@pytest.mark.parametrize("chunks", [{"lat": 1, "lon": 2}, {"time": 130, "lon": 1}])
+@pytest.mark.parametrize("scheduler", ["synchronous", "threads", "distributed"])
+def test_lazy_equals_eager(model, chunks, scheduler, client):
+    array = grid(model)
+    expected = every_result(array, model)
+    with dask.config.set(scheduler=refuse_to_compute):
+        lazy = every_result(array.chunk(chunks), model)
+        assert all(dask.is_dask_collection(result) for result in lazy)
+    computed = dask.compute(*lazy, scheduler=client if scheduler == "distributed" else scheduler)
+    for found, wanted in zip(computed, expected, strict=True):
+        xr.testing.assert_identical(found, wanted)
+
+
+def test_the_recipe_for_dask_dataframes(client):
+    subjects = [example(seed=k).reset_index(name="hr").assign(subject=k) for k in range(5)]
+    frame = pd.concat(subjects).sort_values("index", kind="stable", ignore_index=True)
+
+    def segment(part):
+        import fdpv_accessor
+
+        return fdpv_accessor.segment(part, columns="hr", on="index", by="subject")
+
+    lazy = (
+        dd.from_pandas(frame, npartitions=8)
+        .shuffle("subject")
+        .map_partitions(segment, meta=segment(frame[:0]))
+    )
+    table = client.compute(lazy).result().sort_values(["subject", "segment"], ignore_index=True)
+    pd.testing.assert_frame_equal(table, segment(frame), check_dtype=False)

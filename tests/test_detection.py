@@ -1,0 +1,116 @@
+"""What the search finds, and what it must not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from signals import CHANGES, NOISES, changes, example, white, with_changes
+
+
+def quiet_share(draws, **options):
+    table = pd.DataFrame(np.transpose(draws)).fdpv.segment(**options)
+    return (table.groupby("variable").size() == 1).mean()
+
+
+@pytest.mark.parametrize("A", [None, 100, "100s", [30, "2min"]])
+@pytest.mark.parametrize("noise", ["auto", "iid"])
+def test_clear_changes_are_found(model, A, noise):
+    table = example(model).fdpv.segment(A, model=model, noise=noise)
+    np.testing.assert_allclose(changes(table), CHANGES, atol=8)
+    assert (table["start_lo"] <= table["start"]).all()
+    assert (table["start"] <= table["start_hi"]).all()
+
+
+@pytest.mark.parametrize("noise", NOISES)
+@pytest.mark.parametrize("A", [None, 50])
+def test_noise_alone_gives_no_change(noise, A, rng):
+    assert quiet_share([NOISES[noise](rng, 2500) for _ in range(200)], A=A) >= 0.93
+
+
+@pytest.mark.parametrize("noise", ["white", "heavy", "binary", "lognormal"])
+def test_short_series_keep_the_promise(noise, rng):
+    assert quiet_share([NOISES[noise](rng, 50) for _ in range(1000)]) >= 0.94
+
+
+@pytest.mark.parametrize("noise", ["white", "ar0.5", "heavy", "spiky"])
+def test_other_models_ignore_what_is_not_theirs(noise, rng):
+    draws = np.array([NOISES[noise](rng, 2000) for _ in range(200)])
+    trend, steps = 0.05 * np.arange(2000), np.repeat([0, 5, 2, 30], 500)
+    assert quiet_share(draws + trend, model="slope") >= 0.93
+    assert quiet_share(draws + steps, model="variance") >= 0.93
+    assert quiet_share(draws + trend, model="variance") >= 0.93
+
+
+def test_a_lower_p1_gives_fewer_false_changes(rng):
+    draws = rng.normal(size=(3000, 200))
+    assert quiet_share(draws, p1=0.01) >= 0.99
+    assert 0.5 <= quiet_share(draws, p1=0.5) < 0.95
+
+
+@pytest.mark.parametrize("noise", ["ar0.5", "heavy", "spiky", "rounded", "uneven"])
+def test_changes_are_found_under_real_noise(noise):
+    table = example(noise=NOISES[noise]).fdpv.segment()
+    np.testing.assert_allclose(changes(table), CHANGES, atol=10)
+
+
+def test_dense_changes_are_not_taken_for_correlation(rng):
+    truth = np.arange(10, 20_000, 10)
+    series = pd.Series(8 * (np.arange(20_000) // 10 % 2) + white(rng, 20_000))
+    np.testing.assert_array_equal(changes(series.fdpv.segment()), truth)
+
+
+def test_a_small_change_is_found_beside_a_huge_one(rng):
+    series = pd.Series(with_changes("mean", (0, 1e7, 1e7 + 1), (500,) * 3, white(rng, 1500)))
+    for A in (None, 100):
+        np.testing.assert_allclose(changes(series.fdpv.segment(A)), [500, 1000], atol=15)
+
+
+def test_a_faint_change_is_found_in_a_long_series(rng):
+    series = pd.Series(with_changes("mean", (0, 0.04), (300_000, 200_000), white(rng, 500_000)))
+    np.testing.assert_allclose(changes(series.fdpv.segment()), [300_000], atol=10_000)
+
+
+def test_drift_gives_a_few_segments(rng):
+    for values in (white(rng, 10_000).cumsum(), np.arange(10_000.0), np.sin(np.arange(9000) / 500)):
+        table = pd.Series(values).fdpv.segment()
+        assert 2 < len(table) < 40
+        assert table.attrs["drift"] == 1
+
+
+def test_a_burst_of_missed_beats_is_no_segment(rng):
+    rr = 800 + 20 * white(rng, 5000)
+    rr[rng.random(5000) < 0.05] *= 2
+    rr[2000:2004] = 1600
+    assert len(pd.Series(rr).fdpv.segment()) == 1
+
+
+def test_a_jump_between_parallel_lines_is_one_boundary(rng):
+    series = pd.Series(0.1 * np.arange(1000) + np.repeat([0, 6], [437, 563]) + white(rng, 1000))
+    for A in (None, 100):
+        table = series.fdpv.segment(A, model="slope")
+        assert changes(table) == [437]
+        assert table["jump"][1] == pytest.approx(6, abs=0.5)
+
+
+def test_slopes_use_the_real_times(rng):
+    t = np.sort(np.concatenate([rng.uniform(0, 100, 600), rng.uniform(400, 1000, 300)]))
+    y = 2 * t - 3 * (t - 700).clip(0) + white(rng, 900)
+    series = pd.Series(y, pd.Timestamp("2026-01-01") + pd.to_timedelta(t, "s"))
+    table = series.fdpv.segment(model="slope", slope_per="min")
+    np.testing.assert_allclose(table["slope"], [120, -60], rtol=0.01)
+    assert t[changes(table)[0]] == pytest.approx(700, abs=5)
+
+
+def test_one_hinge_is_the_least_squares_threshold(rng):
+    t = np.arange(200.0)
+    y = 0.02 * t + 0.1 * (t - 130).clip(0) + white(rng, 200)
+    table = pd.Series(y).fdpv.segment(model="slope", continuous=True, n_changes=1)
+    assert changes(table)[0] == pytest.approx(130, abs=8)
+    assert table["start_lo"][1] <= 130 <= table["start_hi"][1]
+
+
+def test_tied_values_do_not_break_the_variance(rng):
+    series = pd.Series(
+        np.round(with_changes("variance", (0, 0.6, 3), (400,) * 3, white(rng, 1200)))
+    )
+    np.testing.assert_allclose(changes(series.fdpv.segment(model="variance")), [400, 800], atol=15)

@@ -1,0 +1,63 @@
+"""Threads, child processes, and a machine on which nothing can be cached."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fdpv_accessor
+from signals import MODELS, example
+
+
+def job(seed):
+    """Enough columns to start the threads of a batch."""
+    model = MODELS[seed % 3]
+    values = example(model, seed).to_numpy()[:, None] + np.arange(300)
+    return fdpv_accessor.segment(pd.DataFrame(values), model=model)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("kind", ["threads", "fork", "spawn"])
+def test_every_caller_gets_the_same_result(kind):
+    if kind not in ("threads", *multiprocessing.get_all_start_methods()):
+        pytest.skip(f"this system cannot {kind}")
+    expected = [job(seed) for seed in range(12)]
+    if kind == "threads":
+        pool = ThreadPoolExecutor(6)
+    else:
+        pool = ProcessPoolExecutor(2, multiprocessing.get_context(kind))
+    with pool:
+        for found, wanted in zip(pool.map(job, range(12), timeout=300), expected, strict=True):
+            pd.testing.assert_frame_equal(found, wanted, check_exact=True)
+
+
+def run(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_it_works_with_no_writable_cache():
+    code = """
+import tempfile
+
+def refuse(*args, **kwargs):  # how numba probes a folder; permissions would not stop root
+    raise PermissionError
+
+tempfile.TemporaryFile = refuse
+import fdpv_accessor, pandas as pd
+from fdpv_accessor.kernels.prepare import flag_outliers
+print(pd.Series([0] * 9 + [99] + [0] * 9).fdpv.outliers().sum(), flag_outliers.stats.cache_path)
+"""
+    assert run(code).split() == ["1", "None"]
+
+
+def test_importing_leaves_the_heavy_libraries_for_later():
+    heavy = "{'matplotlib', 'statsmodels', 'dask', 'scipy.stats'}"
+    assert run(f"import sys, fdpv_accessor; print(sorted({heavy} & set(sys.modules)))") == "[]\n"

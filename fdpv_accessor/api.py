@@ -53,7 +53,7 @@ def segment(
     **options: Unpack[SegmentOptions],
 ) -> pd.DataFrame: ...
 @overload
-def segment(
+def segment(  # type: ignore[overload-cannot-match]  # only so where pandas has no stubs
     data: "pd.Series[Any] | NDArray[Any] | Sequence[float | None]",
     A: Windows = None,
     p1: float = 0.05,

@@ -26,7 +26,8 @@ class Bounds:
 def require_table(table: Any, kind: type = pd.DataFrame, keys: tuple[Any, ...] = ()) -> None:
     if not isinstance(table, kind):
         raise TypeError(
-            f"table must be the {kind.__name__} that segment() returned, not a {type(table).__name__}."
+            f"table must be the {kind.__name__} that segment() returned, "
+            f"not a {type(table).__name__}."
         )
     for name in (*keys, "start_pos", "stop_pos"):
         if name not in table:  # type: ignore[operator]
@@ -51,7 +52,8 @@ def read_bounds(data: Data, table: Mapping[str, Any] | pd.DataFrame, series: Int
     series, stop = np.append(series, absent), np.append(stop, sizes[absent])
     start, joined = (np.append(a, np.zeros(len(absent), a.dtype)) for a in (start, joined))
     order = np.lexsort((start, series))
-    series, start, stop, joined, real = (a[order] for a in (series, start, stop, joined, real))
+    series, start, stop = series[order], start[order], stop[order]
+    joined, real = joined[order], real[order]
 
     opens = np.diff(series, prepend=-1) != 0
     due_start, closes = np.where(opens, 0, np.roll(stop, 1)), np.roll(opens, -1)
@@ -59,18 +61,14 @@ def read_bounds(data: Data, table: Mapping[str, Any] | pd.DataFrame, series: Int
     if wrong.any():
         k = int(wrong.argmax())
         raise ValueError(
-            f"table does not fit {_name(data, series[k])}: its segments must tile positions 0 to "
-            f"{sizes[series[k]]}, but one has start_pos={start[k]} and stop_pos={stop[k]}. "
-            "Use the whole table of this series, or of one with the same rows."
+            f"table does not fit the {data.describe(int(series[k]))}: its segments must tile "
+            f"positions 0 to {sizes[series[k]]}, but one has start_pos={start[k]} and "
+            f"stop_pos={stop[k]}. Use the whole table of a series with the same rows."
         )
     count = np.arange(len(series))
     segment = count - np.maximum.accumulate(np.where(opens, count, 0))
     cuts = np.append(origins[series] + start, data.values.size)
     return Bounds(cuts, np.where(real, segment, -1), joined & ~opens, lines)
-
-
-def _name(data: Data, series: int) -> str:
-    return data.name(int(series)) if data.name else "this series"
 
 
 def _whole_numbers(column: Any, name: str) -> Ints:
@@ -88,7 +86,8 @@ def _refuse_absent(data: Data, absent: Ints, origins: Ints, sizes: Ints) -> None
     if timeline.untimed is not None:
         valid[:, timeline.untimed] = False
     if (has_data := np.logical_or.reduceat(valid.reshape(-1), origins)[absent]).any():
+        first = int(absent[has_data][0])
         raise ValueError(
-            f"table does not fit {_name(data, absent[has_data][0])}: it has no segment for its "
-            f"{sizes[absent[has_data][0]]} rows. Use the whole table, with the same `on` and `by`."
+            f"table does not fit the {data.describe(first)}: it has no segment for its "
+            f"{sizes[first]} rows. Use the whole table, with the same `on` and `by`."
         )

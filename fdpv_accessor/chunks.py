@@ -34,6 +34,9 @@ class Data:
     progress: bool = False
     threads: bool = True
 
+    def describe(self, series: int) -> str:
+        return self.name(series) if self.name else "series"
+
     @property
     def series(self) -> int:
         return len(self.values) * self.timeline.groups
@@ -106,9 +109,9 @@ class Chunk:
             per_sample[self.valid] = given
         return per_sample.reshape(self.shape)
 
-    def buffer(self, per_sample: float = 1) -> Floats:
+    def buffer(self, per_sample: int = 1) -> Floats:
         """Working memory in proportion to the longest series. NumPy's comes in huge pages."""
-        return np.empty(int(per_sample * self.lengths.max(initial=0)) + 8)
+        return np.empty(per_sample * (self.lengths.max(initial=0) + 8))
 
 
 def _spans(data: Data) -> list[Span]:

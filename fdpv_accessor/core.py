@@ -157,7 +157,7 @@ def _check_shortfall(data: Data, options: Options, segments: Segments, warn_empt
     short = (2 * segments.per_series["windows"] > samples[:, None]).any(axis=1)
     if options.n_changes is not None:
         changes = np.bincount(
-            columns["series"][~np.isnan(columns["p_value"])], minlength=len(short)
+            columns["series"][~np.isnan(columns["p_value"])], minlength=len(samples)
         )
         short |= changes < options.n_changes
         if data.name is None and short[0] and samples[0]:

@@ -20,7 +20,7 @@ SECONDS_PER_SAMPLE = 4e-8
 def exact_search(
     data: Data, request: Request, stop: Ints
 ) -> tuple[Floats, Callable[[Chunk], tuple[Ints, Ints]]]:
-    """Each series' penalty, and the function that cuts a chunk. Refuses what would take too long."""
+    """Each series' penalty, and the function that cuts a chunk. Refuses hours of work."""
     options, settings = request.options, request.settings
     n_changes = -1 if options.n_changes is None else options.n_changes
     min_count = max(settings.min_count, options.model.traits.least_size)

@@ -9,6 +9,7 @@ import numpy as np
 from .kernels.jit import Floats
 from .kernels.models import Mean, Slope, Variance
 from .kernels.models.interface import Traits, traits
+from .kernels.models.slope import WORK
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ MODELS = {
         ModelInfo("mean", lambda y, _: Mean(y), (), 1, 0.0),
         ModelInfo(
             "slope",
-            lambda y, continuous: Slope(y, y[:0], continuous),
+            lambda y, continuous: Slope(y, y[:0], continuous, np.empty(WORK)),
             ("slope", "slope_se", "intercept", "jump"),
             2,
             6e-9,

@@ -15,7 +15,7 @@ from .kernels.jit import Floats, Ints
 from .models import model_of
 from .options import Size, window_options
 from .published import step_one
-from .stamps import read_stamps
+from .stamps import TICK_SECONDS, read_stamps
 from .timeline import Timeline
 
 try:
@@ -81,7 +81,14 @@ def plot_series(
 
     # Users' names are text, not formulas.
     ax.set_ylabel("" if name is None else str(name), parse_math=False)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=6, fontsize="small", frameon=False, borderaxespad=0)
+    ax.legend(
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=6,
+        fontsize="small",
+        frameon=False,
+        borderaxespad=0,
+    )
     if derivative is not False and len(timed) >= 4:
         below = make_axes_locatable(ax).append_axes("bottom", "45%", pad=0.15, sharex=ax)
         _draw_derivative(below, data, table, x, derivative, len(timed))
@@ -156,10 +163,10 @@ def _intervals(timeline: Timeline, table: pd.DataFrame, x: Floats) -> Floats:
         return np.empty((0, 2))
     start, lo, hi = stamps.ticks.reshape(3, -1)
     scale = (
-        1.0
-        if stamps.unit is None
-        else np.timedelta64(1, stamps.unit) / np.timedelta64(1, timeline.unit)
-    )  # type: ignore[call-overload]
+        TICK_SECONDS[stamps.unit] / TICK_SECONDS[timeline.unit]
+        if stamps.unit and timeline.unit
+        else 1
+    )
     # Distances from `start` do not depend on the zone in which the labels were read.
     at = timeline.clock[table["start_pos"].to_numpy(int)[1:]]
     return np.interp(

@@ -21,7 +21,7 @@ def regress(
         known = "boundaries start segments 1" if boundary else "segments are 0"
         raise ValueError(f"k={k} is out of range: the table's {known} to {segments - 1}.")
     timeline, rows = data.timeline, np.arange(bounds.cuts[k - boundary], bounds.cuts[k + 1])
-    values = data.values[0, rows if timeline.order is None else timeline.order[rows]].astype(float)
+    values = data.values[0, timeline.original(rows)].astype(float)
     valid = np.isfinite(values)
     if timeline.untimed is not None:
         valid &= ~timeline.untimed[rows]

@@ -7,8 +7,8 @@ from .durations import Duration
 from .kernels.jit import Floats, Ints
 from .kernels.models.interface import Model
 from .kernels.search import Settings
-from .spacing import median_spacings
 from .options import LARGEST_COUNT, Options
+from .spacing import median_spacings
 from .timeline import Timeline
 
 
@@ -53,8 +53,11 @@ class Request:
     def workspace(self, chunk: Chunk) -> tuple[Model, Floats]:
         """A blank model and the scratch space for one thread."""
         model = self.options.model
-        blank = model.blank(chunk.buffer(), self.options.continuous)
-        return blank, chunk.buffer(model.traits.parameters)
+        # One allocation, which the C library keeps at hand for the next call.
+        parts = 1 + model.traits.parameters
+        buffer = chunk.buffer(parts)
+        split = len(buffer) // parts
+        return model.blank(buffer[:split], self.options.continuous), buffer[split:]
 
     def windows(self, chunk: Chunk) -> Ints:
         """The windows of each series, in samples."""

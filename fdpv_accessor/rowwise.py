@@ -15,6 +15,9 @@ from .options import Options
 from .request import Request
 from .timeline import Flags
 
+# Values past its root are scaled down by this, exactly, so that their squares do not overflow.
+HUGE = 2.0**600
+
 
 def outliers(data: Data) -> Flags:
     def job(chunk: Chunk) -> Flags:
@@ -62,34 +65,40 @@ def fitted(data: Data, bounds: Bounds) -> Floats:
         lo, hi = np.searchsorted(bounds.cuts[:-1], [origin, origin + chunk.row_offsets[-1]])
         rows = bounds.cuts[lo : hi + 1] - origin
         cuts, sizes = chunk.samples_of(rows), np.diff(rows)
+        values = chunk.batch.values
+        huge = max(values.max(initial=0), -values.min(initial=0)) > HUGE**0.5
+        values = values / HUGE if huge else values
         if bounds.lines:
-            knot, value, slope = np.repeat(_lines(chunk, cuts, bounds.joined[lo:hi]), sizes, axis=1)
+            knot, value, slope = np.repeat(
+                _lines(values, chunk.batch.clock, cuts, bounds.joined[lo:hi]), sizes, axis=1
+            )
             elapsed = timeline.clock[chunk.rows] - knot.reshape(chunk.shape)
             fit: Floats = value.reshape(chunk.shape) + slope.reshape(chunk.shape) * elapsed
         else:
-            fit = np.repeat(_means(chunk, cuts), sizes).reshape(chunk.shape)
+            fit = np.repeat(_means(values, cuts), sizes).reshape(chunk.shape)
         if timeline.untimed is not None:
             fit[:, timeline.untimed[chunk.rows]] = np.nan
-        return fit
+        with np.errstate(over="ignore"):
+            return fit * HUGE if huge else fit
 
     return per_row(data, job, float, bounds.lines)
 
 
-def _means(chunk: Chunk, cuts: Ints) -> Floats:
+def _means(values: Floats, cuts: Ints) -> Floats:
     counts = np.diff(cuts)
     means, filled = np.full(len(counts), np.nan), counts > 0
     if filled.any():
-        means[filled] = np.add.reduceat(chunk.batch.values, cuts[:-1][filled]) / counts[filled]
+        means[filled] = np.add.reduceat(values, cuts[:-1][filled]) / counts[filled]
     return means
 
 
-def _lines(chunk: Chunk, cuts: Ints, joined: Flags) -> NDArray[Any]:
+def _lines(values: Floats, clock: Floats, cuts: Ints, joined: Flags) -> NDArray[Any]:
     """Each segment's first time, its value there and its slope, as three rows."""
-    filled, batch = np.diff(cuts) > 0, chunk.batch
+    filled = np.diff(cuts) > 0
     lines = np.full((len(filled), 3), np.nan)
     if filled.any():
         breaks = (~(joined & np.roll(filled, 1)))[filled].astype(np.int64)
-        clock, found = np.resize(batch.clock, len(batch.values)), np.empty((len(breaks), 3))
-        fit_lines(batch.values, clock, np.append(cuts[:-1][filled], cuts[-1]), breaks, found)
+        clock, found = np.resize(clock, len(values)), np.empty((len(breaks), 3))
+        fit_lines(values, clock, np.append(cuts[:-1][filled], cuts[-1]), breaks, found)
         lines[filled] = found
     return lines.T

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from .values import holds_numbers, to_numbers
 
+TICK_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+
 
 class Stamps(NamedTuple):
     kind: str  # see `Timeline.kind`

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .durations import Duration
 from .kernels.jit import Floats, Ints
-from .stamps import read_stamps
+from .stamps import TICK_SECONDS, read_stamps
 from .values import shown
 
 Flags = NDArray[np.bool_]
@@ -50,8 +50,12 @@ class Timeline:
             origin = np.repeat(ticks[self.offsets[:-1]], np.diff(self.offsets))
         return np.subtract(ticks, origin, out=np.empty(len(ticks)))
 
+    def original(self, rows: Ints) -> Ints:
+        """The original row of each arranged one."""
+        return rows if self.order is None else self.order[rows]
+
     def labels(self, rows: Ints) -> "pd.Index[Any]":
-        return self.index.take(rows if self.order is None else self.order[rows]).to_flat_index()
+        return self.index.take(self.original(rows)).to_flat_index()
 
     def between(self, earlier: Ints, later: Ints) -> NDArray[Any]:
         """The distances between rows: timedeltas on a time index."""
@@ -79,14 +83,14 @@ class Timeline:
     def tick_seconds(self, time_unit: Duration | None) -> float | None:
         """The length of a tick, or None if there is no time axis."""
         if self.unit:
-            return float(np.timedelta64(1, self.unit) / np.timedelta64(1, "s"))  # type: ignore[call-overload]
+            return TICK_SECONDS[self.unit]
         if time_unit is None:
             return None
         self.require_distances(f"time_unit={time_unit.text!r}")
         if self.kind == "positions" and len(self.index):
             raise ValueError(
-                f"time_unit={time_unit.text!r} needs a numeric index of times, but this index gives "
-                "only row order. If it holds times, use sort_index() or make it a float index."
+                f"time_unit={time_unit.text!r} needs a numeric index of times, but this index "
+                "gives only row order. If it holds times, use sort_index() or make it float."
             )
         return time_unit.seconds
 
@@ -118,8 +122,8 @@ def timeline_of(
     if codes is not None:
         sizes = np.bincount(codes)
         timeline.offsets = np.concatenate([[0], np.cumsum(sizes)])
-        # NumPy sorts small integers in linear time.
-        timeline.order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+        if (codes[1:] < codes[:-1]).any():  # NumPy sorts small integers in linear time
+            timeline.order = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
     elif isinstance(index, pd.RangeIndex) and index.step > 0:
         timeline.step, timeline.kind = index.step, "numbers"
         return timeline

@@ -39,7 +39,7 @@ def refuse_to_compute(*args, **kwargs):
 def client():
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
@@ -150,6 +150,12 @@ def test_errors_name_the_cell():
         array.fdpv.plot()
     with pytest.raises(ValueError, match="no time axis"):
         grid(time=TIMES["years"]).chunk(lat=1).fdpv.segment(A="5s")
+
+
+def test_coordinates_may_be_chunked_otherwise():
+    array = grid().chunk(time=100)
+    array["cycle"] = array["cycle"].variable.chunk(time=7)
+    assert array.fdpv.labels(array.fdpv.segment()).max() == 2
 
 
 def every_result(array, model):

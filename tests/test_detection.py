@@ -41,6 +41,15 @@ def test_other_models_ignore_what_is_not_theirs(noise, rng):
     assert quiet_share(draws + trend, model="variance") >= 0.93
 
 
+@pytest.mark.parametrize("noise", ["ar0.9", "moving average", "rounded"])
+def test_smooth_or_tied_noise_has_one_variance(noise, rng):
+    assert quiet_share([NOISES[noise](rng, 4000) for _ in range(200)], model="variance") >= 0.93
+
+
+def test_a_clean_ramp_has_one_variance():
+    assert len(pd.Series(np.arange(50_000) / 7).fdpv.segment(model="variance")) == 1
+
+
 def test_a_lower_p1_gives_fewer_false_changes(rng):
     draws = rng.normal(size=(3000, 200))
     assert quiet_share(draws, p1=0.01) >= 0.99
@@ -59,6 +68,25 @@ def test_dense_changes_are_not_taken_for_correlation(rng):
     np.testing.assert_array_equal(changes(series.fdpv.segment()), truth)
 
 
+@pytest.mark.parametrize(
+    ("model", "noise"), [("mean", "white"), ("mean", "ar0.5"), ("variance", "white")]
+)
+def test_many_steps_of_all_sizes_are_not_taken_for_noise(model, noise, rng):
+    levels = rng.normal(0, 3, 150) if model == "mean" else rng.lognormal(0, 1, 150)
+    series = pd.Series(with_changes(model, levels, (100,) * 150, NOISES[noise](rng, 15_000)))
+    found = np.array(changes(series.fdpv.segment(model=model)))
+    assert len(found) > 75
+    assert np.mean(np.abs((found + 50) % 100 - 50) <= 15) > 0.9
+
+
+def test_a_vague_change_has_a_wide_interval(model, rng):
+    levels = {"mean": (0, 0.05), "slope": (0, 3e-6), "variance": (1, 1.04)}[model]
+    series = pd.Series(with_changes(model, levels, (120_000, 80_000), white(rng, 200_000)))
+    (row,) = series.fdpv.segment(model=model)[1:].itertuples()
+    assert row.start_lo < 120_000 < row.start_hi
+    assert 700 < row.start_hi - row.start_lo < 50_000
+
+
 def test_a_small_change_is_found_beside_a_huge_one(rng):
     series = pd.Series(with_changes("mean", (0, 1e7, 1e7 + 1), (500,) * 3, white(rng, 1500)))
     for A in (None, 100):
@@ -75,6 +103,7 @@ def test_drift_gives_a_few_segments(rng):
         table = pd.Series(values).fdpv.segment()
         assert 2 < len(table) < 40
         assert table.attrs["drift"] == 1
+        assert len(pd.Series(values).fdpv.segment(p2=1e-5)) > 2
 
 
 def test_a_burst_of_missed_beats_is_no_segment(rng):

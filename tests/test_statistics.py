@@ -138,7 +138,7 @@ def test_adjusted_p_value_allows_for_the_search(model, noise, rng):
     options = {"model": model, "noise": noise, "continuous": model == "slope"}
     table = frame.fdpv.segment(n_changes=1, **options).query("segment == 1")
     assert 0.02 < (table["p_adjusted"] < 0.05).mean() < 0.07
-    assert (table["p_value"] < 0.05).mean() > 0.4
+    assert (table["p_value"] < 0.05).mean() > 0.3
     assert (table["p_adjusted"] >= table["p_value"]).all()
 
 

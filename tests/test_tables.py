@@ -75,7 +75,7 @@ def test_a_table_that_does_not_tile_is_refused(method):
     series = example()
     table, call = series.fdpv.segment(), getattr(series.fdpv, method)
     for wrong in (table[:2], table[1:], table.drop(1), table[:0], series[:900].fdpv.segment()):
-        with pytest.raises(ValueError, match="does not fit this series"):
+        with pytest.raises(ValueError, match="does not fit the series"):
             call(wrong)
     with pytest.raises(ValueError, match="no 'stop_pos'"):
         call(table.drop(columns="stop_pos"))

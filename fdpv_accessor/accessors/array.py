@@ -275,7 +275,7 @@ def _positions(grid: Grid, table: xr.Dataset) -> list[xr.DataArray]:
     parts = [part.reset_coords(drop=True) for part in parts]
     if not grid.cells.lazy:
         return [part.compute() for part in parts]
-    sizes = {name: grid.array.chunksizes.get(name, -1) for name in start.dims}
+    sizes = {name: grid.array.variable.chunksizes.get(name, -1) for name in start.dims}
     return [part.chunk(sizes) for part in parts]
 
 
@@ -322,6 +322,8 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
         if value is not None
     }
     result = xr.Dataset(
-        variables, grid.array.coords.to_dataset().drop_dims(grid.dim, errors="ignore").coords, attrs
+        variables,
+        grid.array.coords.to_dataset().drop_dims([grid.dim], errors="ignore").coords,
+        attrs,
     )
     return result.assign_coords(segment=np.arange(result.sizes["segment"]))

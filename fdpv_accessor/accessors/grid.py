@@ -63,10 +63,12 @@ class Grid:
         self._numbers = xr.Variable(
             tuple(others), np.arange(np.prod(shape, dtype=int)).reshape(shape)
         )
-        if lazy and len(array.chunksizes[self.dim]) > 1:
+        if lazy and len(array.variable.chunksizes[self.dim]) > 1:
             array = array.chunk(dict.fromkeys(others, "auto") | {self.dim: -1})
         if lazy and others:
-            self._numbers = self._numbers.chunk({name: array.chunksizes[name] for name in others})
+            self._numbers = self._numbers.chunk(
+                {name: array.variable.chunksizes[name] for name in others}
+            )
         self.array = array
 
     def apply(

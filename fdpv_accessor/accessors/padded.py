@@ -60,8 +60,8 @@ def padded_segments(options: Options, room: int | None, data: Data) -> tuple[NDA
     most = int(counts.max(initial=1))
     if room is not None and most > room:
         raise ValueError(
-            f"{data.name(int(counts.argmax())) if data.name else 'The series'} has {most} segments, "
-            f"more than max_segments={room}. Pass max_segments={most} or more."
+            f"The {data.describe(int(counts.argmax()))} has {most} segments, more than "
+            f"max_segments={room}. Pass max_segments={most} or more."
         )
     columns, dtypes = (
         labelled(segments, data.timeline, options.model),

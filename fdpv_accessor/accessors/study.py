@@ -37,9 +37,7 @@ class Study:
             )
         timeline = timeline_of(index, codes, chosen=on is not None)
         self._on, self._row_keys = on, keys
-        first_rows = (
-            timeline.order[timeline.offsets[:-1]] if timeline.order is not None and keys else []
-        )
+        first_rows = timeline.original(timeline.offsets[:-1])
         # The keys of each group, in their own dtypes.
         self.keys = {name: values.take(first_rows) for name, values in keys.items()}
 
@@ -53,9 +51,7 @@ class Study:
     def series(self, variable: int, group: int) -> "pd.Series[Any]":
         timeline = self.data.timeline
         rows = np.arange(*timeline.offsets[group : group + 2])
-        values = self.data.values[
-            variable, rows if timeline.order is None else timeline.order[rows]
-        ]
+        values = self.data.values[variable, timeline.original(rows)]
         return pd.Series(values, timeline.labels(rows), name=self.variables[variable])
 
     @staticmethod

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from .jit import Ints, allocating, plain
-from .models.interface import Model, gain, merge, traits
+from .jit import Floats, Ints, allocating, plain
+from .locate import sharpen
+from .models.interface import Model, gain, joins, merge, traits
 from .moments import load, store
-from .partition import Partition, Price, best_partition, fit_segments
+from .partition import Partition, Price, best_partition, fit_segments, refit
 from .rules import Rules, is_long_enough, is_pause, is_tied, may_split
 
 # The penalty is bracketed in steps of this factor, then bisected.
 BRACKET, MOST_TRIES = 16.0, 24
+# Then each boundary moves to its best place between its neighbours, this many times over.
+SWEEPS = 2
 
 
 @plain
@@ -41,7 +44,9 @@ def _drop_weakest(model: Model, parts: Partition, count: int, rules: Rules) -> N
     weakest, least = 0, np.inf
     for k in range(1, count):
         if not is_pause(rules, parts.cuts[k]):
-            saved = gain(model, load(parts.fits, k - 1), load(parts.fits, k), parts.cuts[k])
+            saved = gain(
+                model, load(parts.fits, k - 1), load(parts.fits, k), parts.cuts[k], joins(model)[1]
+            )
             if weakest == 0 or saved < least:
                 weakest, least = k, saved
     fits = parts.fits
@@ -95,7 +100,7 @@ def _strongest(model: Model, atoms: Partition, rules: Rules, wanted: int, penalt
     cuts = np.empty(min(count + max(missing, 0), rules.n) + 1, np.int64)
     for k in range(count + 1):
         cuts[k] = parts.cuts[k]
-    # Boundaries that no candidate suggests start anywhere; Step 2 moves them to the best place.
+    # Boundaries that no candidate suggests start anywhere, and are moved afterwards.
     for _ in range(missing):
         if not _split_longest(cuts, count, rules):
             return cuts[: _pack(cuts, rules, wanted) + 1]
@@ -105,7 +110,13 @@ def _strongest(model: Model, atoms: Partition, rules: Rules, wanted: int, penalt
 
 @allocating
 def exactly(
-    model: Model, atoms: Partition, rules: Rules, min_count: int, wanted: int | None, penalty: float
+    model: Model,
+    atoms: Partition,
+    rules: Rules,
+    min_count: int,
+    wanted: int | None,
+    penalty: float,
+    space: Floats,
 ) -> tuple[Ints, Rules]:
     """The `wanted` strongest changes, or as many as fit, and the rules that they keep.
 
@@ -116,4 +127,8 @@ def exactly(
     if (wanted + 1) * rules.min_count > rules.n:
         least = max(traits(model).least_size, min_count)
         rules = Rules(rules.n, rules.clock, least, rules.min_span, rules.max_gap)
-    return _strongest(model, atoms, rules, wanted, penalty), rules
+    parts = fit_segments(model, _strongest(model, atoms, rules, wanted, penalty))
+    for _ in range(SWEEPS):
+        sharpen(model, parts, rules, rules.n, joins(model)[1], space)
+        refit(model, parts)
+    return parts.cuts, rules

@@ -12,11 +12,15 @@ from numba.core.types import unliteral
 from numba.extending import overload
 from numpy.typing import NDArray
 
+from .linking import AsPart, AsProgram
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ALLOCATING: dict[str, Any] = {"error_model": "numpy", "fastmath": False, "_nrt": True}
+_SHARED: dict[str, Any] = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+_ENTRY = _SHARED | {"nogil": True, "pipeline_class": AsProgram}
+_ALLOCATING = _SHARED | {"_nrt": True, "no_cpython_wrapper": True, "pipeline_class": AsPart}
 # Without the runtime there is no reference counting, which would dominate short loops.
 _PLAIN = _ALLOCATING | {"_nrt": False}
 # Sums and maxima only vectorise if they may be reordered and hold no NaN.
@@ -30,16 +34,15 @@ def entry(function: F) -> F:
     """A kernel that Python calls: cached on disk, and run without the GIL."""
     # numba keys its cache on the kernel's own file and would miss an edit to a callee.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
-    compile_with = functools.partial(numba.njit, nogil=True, no_cfunc_wrapper=True, **_ALLOCATING)
     try:
-        return cast(F, compile_with(cache=True)(function))
+        return cast(F, numba.njit(cache=True, **_ENTRY)(function))
     except RuntimeError:  # no cache folder is writable
-        return cast(F, compile_with()(function))
+        return cast(F, numba.njit(**_ENTRY)(function))
 
 
 def _inner(function: F, **options: Any) -> F:
     """A function that only kernels can call. From Python, call its `py_func`."""
-    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    compiled: Any = numba.njit(**options)(function)
     if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
         # numba would compile it once more for each constant that it is called with.
         resolve = compiled.get_call_template
@@ -50,14 +53,6 @@ def _inner(function: F, **options: Any) -> F:
 def allocating(function: F) -> F:
     """A function for kernels that creates or returns arrays."""
     return _inner(function, **_ALLOCATING)
-
-
-def stage(function: F) -> F:
-    """An `allocating` function that mostly calls others, and is merged into its caller.
-
-    numba optimises all callees again at each level of calls, so fewer levels compile sooner.
-    """
-    return _inner(function, inline="always", **_ALLOCATING)
 
 
 def plain(function: F) -> F:
@@ -83,7 +78,7 @@ def per_model(allocates: bool = False) -> Callable[[F], F]:
 
     def decorate(default: F) -> F:
         generic = functools.singledispatch(default)
-        options = _ALLOCATING if allocates else _PLAIN | {"forceinline": True}
+        options: Any = _ALLOCATING if allocates else _PLAIN | {"forceinline": True}
 
         @overload(generic, jit_options=options, strict=False)
         def choose(*types: Any) -> Any:

@@ -10,7 +10,7 @@ from .jit import plain
 from .models.interface import Step
 
 # Of p1, this share goes to a false lone change; the rest covers false pairs of changes.
-LONE_SHARE = 0.6
+LONE_SHARE = 0.7
 # The level at which the Schwarz criterion is used as it stands.
 USUAL_LEVEL = 0.05
 # False changes add up over the segments of a long series, which has evidence to spare. From

@@ -6,28 +6,36 @@ from typing import NamedTuple
 import numpy as np
 
 from .extremes import largest
-from .jit import Floats, plain
-from .models.interface import Model, joins, merge, split_gains, summarise
-from .moments import load, store, weighted
+from .jit import Floats, inlined, plain
+from .models.interface import Model, gain, joins, merge, split_gains, summarise
+from .moments import Moments, load, store, weighted
 from .partition import Partition
-from .rules import Rules, is_pause, may_split
+from .rules import Rules, is_pause, may_split, untied
 
 # The search widens until the log-likelihood at both ends is this far under its peak.
 NEGLIGIBLE = 8.0
 FIRST_REACH = 24
-# It never passes a sixteenth of a series that is longer than this, to bound its memory.
-LONG_SERIES = 1 << 22
+# Up to this reach it tries every sample. A wider likelihood is read at GRID places on each side,
+# so that a vague boundary costs no more than a pass over its segments.
+FINE_REACH, GRID = 700, 128
 TAIL = 0.025  # of the location's distribution, on each side of its interval
 
 
 class Search(NamedTuple):
     """How to look for one boundary. Gains are in the units of the model's cost."""
 
-    reach: int
     drifts: bool
     noise: float  # the variance of the noise there
     by_scale: Floats  # multiples of it for means of 1, 2, 4, ... samples
     jump_price: float  # what a jump must gain over fits that meet, in long-run variances
+
+
+class Places(NamedTuple):
+    """Evenly spaced places for a boundary, its present one among them."""
+
+    first: int
+    stride: int
+    size: int
 
 
 class Place(NamedTuple):
@@ -38,25 +46,56 @@ class Place(NamedTuple):
 
 
 @plain
-def _room(parts: Partition, k: int, rules: Rules, reach: int) -> tuple[int, int]:
-    """The first and last place, within `reach`, that the neighbours leave to boundary k."""
-    at = parts.cuts[k]
-    first = max(parts.cuts[k - 1] + rules.min_count, at - reach)
-    return min(first, at), max(min(parts.cuts[k + 1] - rules.min_count, at + reach), at)
+def _places(parts: Partition, k: int, rules: Rules, reach: int, stride: int) -> Places:
+    """The places within `reach` that the neighbours leave to boundary k."""
+    at, margin = parts.cuts[k], max(rules.min_count, stride)
+    before = max(min(reach, at - parts.cuts[k - 1] - margin), 0) // stride
+    after = max(min(reach, parts.cuts[k + 1] - margin - at), 0) // stride
+    return Places(at - before * stride, stride, before + after + 1)
+
+
+@inlined
+def _shifted(
+    model: Model, left: Moments, right: Moments, at: int, to: int
+) -> tuple[Moments, Moments]:
+    """The fits on both sides of a boundary after it moves. They lose some precision."""
+    passed, sign = summarise(model, min(at, to), max(at, to)), 1.0 if to > at else -1.0
+    return merge(model, left, weighted(passed, sign)), merge(model, right, weighted(passed, -sign))
 
 
 @plain
 def _scan(
-    model: Model, parts: Partition, k: int, rules: Rules, first: int, joined: bool, gains: Floats
+    model: Model,
+    parts: Partition,
+    k: int,
+    rules: Rules,
+    places: Places,
+    joined: bool,
+    gains: Floats,
 ) -> int:
-    """Fill in the gains of boundary k from `first` on; returns the index of the largest."""
+    """Fill in the gains of boundary k at `places`; returns the index of the largest."""
     lo, at, hi = parts.cuts[k - 1], parts.cuts[k], parts.cuts[k + 1]
-    split_gains(model, load(parts.fits, k - 1), load(parts.fits, k), at, first, joined, gains)
-    if len(rules.clock):
-        for i in range(len(gains)):
-            if first + i != at and not may_split(rules, lo, first + i, hi):
-                gains[i] = -np.inf
-    peak, most = at - first, largest(gains)
+    first, stride, _ = places
+    peak, left, right = (at - first) // stride, load(parts.fits, k - 1), load(parts.fits, k)
+    if stride == 1:
+        split_gains(model, left, right, at, first, joined, gains)
+    for step in range(-1, 2 if stride > 1 else -1, 2):
+        i, before, after = peak, left, right
+        while True:
+            gains[i] = gain(model, before, after, first + i * stride, joined)
+            if not 0 <= i + step < len(gains):
+                break
+            before, after = _shifted(
+                model, before, after, first + i * stride, first + (i + step) * stride
+            )
+            i += step
+    for i in range(len(gains) if len(rules.clock) else 0):
+        place = first + i * stride
+        if i != peak and not may_split(
+            rules, lo, untied(rules, place) if stride > 1 else place, hi
+        ):
+            gains[i] = -np.inf
+    most = largest(gains)
     if gains[peak] < most:
         peak = 0
         while gains[peak] < most:
@@ -73,7 +112,7 @@ def _outermost(gains: Floats, step: int) -> float:
 
 
 @plain
-def _variance_at_own_scale(gains: Floats, peak: int, search: Search) -> float:
+def _variance_at_own_scale(gains: Floats, peak: int, stride: int, search: Search) -> float:
     """A sharp boundary competes only with places nearby, where correlated noise has had less
     room to add up than in the long run."""
     factor = search.by_scale[-1]
@@ -81,7 +120,7 @@ def _variance_at_own_scale(gains: Floats, peak: int, search: Search) -> float:
         spread, cut = 1, gains[peak] - NEGLIGIBLE * factor * search.noise
         for i in range(len(gains)):
             if gains[i] > cut:
-                spread = max(spread, abs(i - peak))
+                spread = max(spread, abs(i - peak) * stride)
         factor = search.by_scale[min(math.frexp(float(spread))[1], len(search.by_scale) - 1)]
     return factor * search.noise
 
@@ -113,65 +152,68 @@ def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[in
 def locate(
     model: Model, parts: Partition, k: int, rules: Rules, search: Search, space: Floats
 ) -> Place:
-    """The place of boundary k: the mean of its likelihood if that has a clear peak, else the peak."""
-    reach = search.reach
-    earliest, latest = _room(parts, k, rules, rules.n)
-    farthest = max(LONG_SERIES, rules.n // 16)
+    """Place boundary k at the mean of its likelihood if that has a clear peak, else at the peak."""
+    room = max(parts.cuts[k] - parts.cuts[k - 1], parts.cuts[k + 1] - parts.cuts[k])
     may_join, joined = joins(model)
-    variance = search.noise * search.by_scale[-1]
+    reach, variance = FIRST_REACH, search.noise * search.by_scale[-1]
     while True:
-        first, last = _room(parts, k, rules, min(reach, farthest))
-        gains = space[: last + 1 - first]
-        peak = _scan(model, parts, k, rules, first, joined, gains)
-        low = gains[peak] - 2 * NEGLIGIBLE * variance
-        open_before, open_after = _outermost(gains, 1) > low, _outermost(gains, -1) > low
-        unfinished = (first > earliest and (open_before or peak == 0)) or (
-            last < latest and (open_after or peak == last - first)
-        )
-        if not (unfinished and reach < farthest):
+        places = _places(parts, k, rules, reach, 1 if reach <= FINE_REACH else reach // GRID)
+        gains = space[: places.size]
+        peak = _scan(model, parts, k, rules, places, joined, gains)
+        drop = gains[peak] - max(_outermost(gains, 1), _outermost(gains, -1))
+        clear = drop > 2 * NEGLIGIBLE * variance
+        if clear or reach >= room:
             break
-        reach *= 3
+        # A likelihood that has hardly begun to fall is many times wider than the reach.
+        reach = min(reach * (3 if drop > variance else 9), room)
 
     if may_join and not joined:
         joined_gains = space[len(gains) : 2 * len(gains)]
-        joined_peak = _scan(model, parts, k, rules, first, True, joined_gains)
+        joined_peak = _scan(model, parts, k, rules, places, True, joined_gains)
         if gains[peak] - joined_gains[joined_peak] <= search.jump_price * variance:
             gains, peak, joined = joined_gains, joined_peak, True
 
+    first, stride, _ = places
     if not joined:
-        variance = _variance_at_own_scale(gains, peak, search)
-    mean, lo, hi = _summarise_likelihood(gains, peak, variance)
-    if (
-        search.drifts
-        or open_before
-        or open_after
-        or gains[mean] < gains[peak] - NEGLIGIBLE * variance
-    ):
-        mean = peak
+        variance = _variance_at_own_scale(gains, peak, stride, search)
+    chosen, lo, hi = _summarise_likelihood(gains, peak, variance)
+    if search.drifts or not clear or gains[chosen] < gains[peak] - NEGLIGIBLE * variance:
+        chosen = peak
     # A sample on the knot belongs to either line, so the segment may as well start after it.
     if joined and hi > lo and hi + 1 < len(gains) and gains[hi + 1] > -np.inf:
         hi += 1
-    return Place(
-        first + mean, first + min(lo, mean), first + max(hi, mean), gains[peak] - gains[mean]
-    )
+    at, forgone = untied(rules, first + chosen * stride), gains[peak] - gains[chosen]
+    if stride > 1 and chosen == peak:
+        move(model, parts, k, at)
+        at = best_within(model, parts, k, rules, stride, joined, space)
+    lo, hi = untied(rules, first + lo * stride), untied(rules, first + hi * stride)
+    return Place(at, min(lo, at), max(hi, at), forgone)
+
+
+@plain
+def best_within(
+    model: Model, parts: Partition, k: int, rules: Rules, reach: int, joined: bool, space: Floats
+) -> int:
+    """The best sample for boundary k within `reach`."""
+    places = _places(parts, k, rules, reach, 1)
+    return places.first + _scan(model, parts, k, rules, places, joined, space[: places.size])
 
 
 @plain
 def move(model: Model, parts: Partition, k: int, to: int) -> None:
-    """Move boundary k. The fits lose some precision, until they are summarised afresh."""
-    at = parts.cuts[k]
-    if to != at:
-        passed, sign = summarise(model, min(at, to), max(at, to)), 1.0 if to > at else -1.0
-        store(parts.fits, k - 1, merge(model, load(parts.fits, k - 1), weighted(passed, sign)))
-        store(parts.fits, k, merge(model, load(parts.fits, k), weighted(passed, -sign)))
+    fits = parts.fits
+    if to != parts.cuts[k]:
+        left, right = _shifted(model, load(fits, k - 1), load(fits, k), parts.cuts[k], to)
+        store(fits, k - 1, left)
+        store(fits, k, right)
         parts.cuts[k] = to
 
 
 @plain
-def sharpen(model: Model, parts: Partition, rules: Rules, reach: int, gains: Floats) -> None:
-    """Move boundaries that were found on a grid of blocks to the best sample within `reach`."""
+def sharpen(
+    model: Model, parts: Partition, rules: Rules, reach: int, joined: bool, space: Floats
+) -> None:
+    """Move each boundary to the best sample within `reach`."""
     for k in range(1, len(parts.fits)):
         if not is_pause(rules, parts.cuts[k]):
-            first, last = _room(parts, k, rules, reach)
-            peak = _scan(model, parts, k, rules, first, False, gains[: last + 1 - first])
-            move(model, parts, k, first + peak)
+            move(model, parts, k, best_within(model, parts, k, rules, reach, joined, space))

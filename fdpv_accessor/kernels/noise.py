@@ -13,8 +13,9 @@ from .profile import Profile, variance_at
 from .spikes import BLOCK
 
 # Scales under BLOCK samples are read from evenly spread pieces of the series, the longer ones
-# from all its block means. This many samples pin a variance to 1%.
-FINE_SCALES, FINE_SAMPLES, PIECE = 6, 16384, 1024
+# from all its block means. FINE_SAMPLES pin a variance to 1%; at least every SPARSEST piece is
+# read, for the sake of rare events.
+FINE_SCALES, FINE_SAMPLES, PIECE, SPARSEST = 6, 16384, 1024, 61
 # A scale counts if it has this many degrees of freedom, and its blocks fill this share of the
 # samples: the few long segments among many short ones are no fair sample of the noise.
 LEAST_BLOCKS, LEAST_COVER = 20, 0.5
@@ -38,11 +39,13 @@ LEAST_DF = 3.0
 SMOOTHNESS_BLOCKS, SMOOTHEST = 2048, 2.5
 # Tails count as heavy by as much as the kurtosis passes a Gaussian's by this many standard errors.
 KURTOSIS_MARGIN = 2.0
+# They are read from means of 2**BURST_SCALE samples too, which shows loud samples that cluster.
+BURST_SCALE = 2
 # Changes inflate the differences behind the profile, but not more than fivefold.
 LEAST_LEVEL = 0.2
 
 # Columns of the sums that are kept for each scale.
-SQUARES, DF, STEPS, PAIRS, COVER = range(5)
+SQUARES, DF, STEPS, PAIRS, COVER, FOURTH = range(6)
 
 
 class Noise(NamedTuple):
@@ -52,6 +55,7 @@ class Noise(NamedTuple):
     long_run: float  # n times the variance of the mean of n samples, for large n
     df: float  # degrees of freedom of `long_run`
     memory: float  # correlation time in samples, longer for smooth noise; 0 for white noise
+    entropy: float  # per sample: the logarithm of the variance that no earlier sample predicts
     evident: bool  # whether the correlation is beyond doubt
     kurtosis: float  # excess kurtosis, 0 unless it is clear
     by_scale: Floats  # n times the variance of the mean of n = 1, 2, 4, ... samples
@@ -72,13 +76,13 @@ def _power_sums(r: Floats) -> tuple[float, float, float]:
 
 @plain
 def _add_scales(
-    r: Floats, spare: Floats, first: int, stop: int, fitted: float, sums: Floats
-) -> float:
-    """Add a run of residuals to the sums of scales `first` to `stop`; returns its fourth powers.
+    r: Floats, at: int, spare: Floats, first: int, stop: int, fitted: float, sums: Floats
+) -> None:
+    """Add a run of residuals to the sums of scales `first` to `stop`.
 
-    `fitted` is how many degrees of freedom the fit took from the run.
+    `fitted` is how many degrees of freedom the fit took from the run, which starts at block `at`.
+    Blocks lie alike whatever the segments, so that two partitions can be compared.
     """
-    fourth_powers = 0.0
     for scale in range(first, min(stop, len(sums))):
         if len(r) < fitted + 1:
             break
@@ -89,12 +93,10 @@ def _add_scales(
         sums[scale, STEPS] += steps * size / 2
         sums[scale, PAIRS] += len(r) - 1
         sums[scale, COVER] += len(r) * size
-        if scale == first:
-            fourth_powers = fourth
-        means = spare[: len(r) // 2]
-        block_means(r, 2, means)
-        r, spare = means, r
-    return fourth_powers
+        sums[scale, FOURTH] += fourth * size * size
+        means = spare[: (len(r) - at % 2) // 2]
+        block_means(r[at % 2 :], 2, means)
+        r, spare, at = means, r, (at + 1) // 2
 
 
 @plain
@@ -106,27 +108,31 @@ def _standardise(r: Floats, first: int, profile: Profile) -> None:
 
 
 @plain
+def sparseness(n: int) -> int:
+    """One in how many samples is read for the fine scales."""
+    return min(max(n // FINE_SAMPLES, 1), SPARSEST)
+
+
+@plain
 def _gather(
     model: Model, coarse: Model, parts: Partition, profile: Profile, room: Floats, sums: Floats
-) -> float:
-    """Fill in the sums of every scale; returns the residuals' fourth powers."""
+) -> None:
+    """Fill in the sums of every scale."""
     for scale in range(len(sums)):
         for column in range(sums.shape[1]):
             sums[scale, column] = 0.0
     buffer, spare = room[: len(room) * 2 // 3], room[len(room) * 2 // 3 :]
-    parameters, share = float(traits(model).parameters), max(FINE_SAMPLES / len(model.y), 1 / BLOCK)
-    sampled, fourth_powers = 0, 0.0
+    parameters = float(traits(model).parameters)
+    period = PIECE * sparseness(len(model.y))
     for k in range(len(parts.fits)):
         lo, hi, fit = parts.cuts[k], parts.cuts[k + 1], load(parts.fits, k)
-        pieces = max((hi - lo) // PIECE, 1)
-        for piece in range(pieces):
-            start, stop = lo + (hi - lo) * piece // pieces, lo + (hi - lo) * (piece + 1) // pieces
-            if sampled <= share * start:
-                r = buffer[: stop - start]
+        for piece in range(lo - lo % period, hi, period):
+            start, stop = max(piece, lo), min(piece + PIECE, hi)
+            if start < stop:
+                r, fitted = buffer[: stop - start], parameters * (stop - start) / (hi - lo)
                 residuals(model, fit, start, r)
                 _standardise(r, start, profile)
-                fourth_powers += _add_scales(r, spare, 0, FINE_SCALES, parameters / pieces, sums)
-                sampled += stop - start
+                _add_scales(r, start, spare, 0, FINE_SCALES, fitted, sums)
         first = (lo + BLOCK - 1) // BLOCK
         if len(sums) > FINE_SCALES and hi // BLOCK > first:
             r = buffer[: hi // BLOCK - first]
@@ -134,8 +140,7 @@ def _gather(
             variances = profile.variances[first:]
             for i in range(len(r)):
                 r[i] /= math.sqrt(variances[i])
-            _add_scales(r, spare, FINE_SCALES, len(sums), parameters, sums)
-    return fourth_powers
+            _add_scales(r, first, spare, FINE_SCALES, len(sums), parameters, sums)
 
 
 @plain
@@ -149,7 +154,9 @@ def _extrapolate(sums: Floats, scale: int, highest: float) -> tuple[float, float
     variance = sums[scale, SQUARES] / sums[scale, DF]
     r = min(max(1 - sums[scale, STEPS] / sums[scale, PAIRS] / variance, 0.0), highest)
     memory = (1 + r) / (1 - r)
-    return variance * memory, sums[scale, DF] / (1 + 2 * memory * min(highest / HIGH_CORRELATION, 1.0))
+    return variance * memory, sums[scale, DF] / (
+        1 + 2 * memory * min(highest / HIGH_CORRELATION, 1.0)
+    )
 
 
 @plain
@@ -162,26 +169,52 @@ def _usable_scales(sums: Floats, n: int) -> int:
 
 
 @plain
+def _excess_kurtosis(sums: Floats, scale: int, floor: float) -> float:
+    count = max(sums[scale, COVER] / (1 << scale), 1.0)
+    squares = max(sums[scale, SQUARES], floor * count)
+    margin = KURTOSIS_MARGIN * math.sqrt(24 / count)
+    return max(sums[scale, FOURTH] / squares * count / squares - 3 - margin, 0.0)
+
+
+@plain
+def _entropy(sums: Floats, usable: int, floor: float) -> float:
+    """Whittle's likelihood in the Haar basis: half the terms lie at scale 0, a quarter at 1, ..."""
+    entropy, share = 0.0, 1.0
+    for scale in range(usable):
+        weight = share if scale == usable - 1 else share / 2
+        entropy += weight * math.log(max(sums[scale, STEPS] / max(sums[scale, PAIRS], 1.0), floor))
+        share -= weight
+    return entropy
+
+
+@plain
+def _doubt(n: int, segments: int, size: float) -> float:
+    """From 0 to 1: how far missed changes may explain what shows in means of `size` samples."""
+    near = min(size * NEAR * segments / n, 1.0)
+    return min((segments - 1) / MANY_CHANGES, 1.0) * near * near
+
+
+@plain
 def _long_run(
     sums: Floats, usable: int, n: int, segments: int, floor: float, drift: float
 ) -> tuple[float, float, float, bool]:
     """The variance, the long-run variance, its degrees of freedom, and whether it is evident."""
     df, evident = max(sums[0, DF], 1.0), False
     variance = long_run = sums[0, SQUARES] / df
-    doubt = min((segments - 1) / MANY_CHANGES, 1.0)
     for scale in range(usable):
         highest = HIGHEST_CORRELATION if scale == usable - 1 else HIGH_CORRELATION
         estimate, its_df = _extrapolate(sums, scale, highest * (1 - drift))
         error = math.sqrt((6 if scale else 4) / sums[scale, DF])  # of its logarithm, if white
-        near = min((1 << scale) * NEAR * segments / n, 1.0)
-        white = variance * math.exp(doubt * near * near * MOST_DOUBT * error)
+        # Changes that were missed are no larger than the noise, which bounds what they explain.
+        size = float(1 << scale)
+        missed = min(max(math.exp(MOST_DOUBT * error), 1 + size / 2), 1 + size)
+        white = variance * missed ** _doubt(n, segments, size)
         if estimate > max(max(long_run, floor), white) * math.exp(OVERRULE * error):
             long_run, df = estimate, max(its_df, LEAST_DF)
         evident = evident or estimate > variance * math.exp(EVIDENT * error)
     if usable and long_run == variance and sums[0, PAIRS] > 0:
         # Missed changes also inflate the variance, but hardly the steps between neighbours.
-        near = min(NEAR * segments / n, 1.0)
-        variance -= doubt * near * near * max(variance - sums[0, STEPS] / sums[0, PAIRS], 0.0)
+        variance -= _doubt(n, segments, 1.0) * max(variance - sums[0, STEPS] / sums[0, PAIRS], 0.0)
         long_run = variance
     return variance, long_run, df, evident
 
@@ -197,9 +230,9 @@ def measure_noise(
     """
     n, additive = len(model.y), traits(model).additive
     scales = max(math.frexp(n / LEAST_BLOCKS)[1], 1) if correlated else 1
-    sums, by_scale = np.empty((scales, 5)), np.empty(scales + 1)
-    room = np.empty(3 * max(PIECE, len(coarse.y) // 2 + 1))
-    fourth_powers = _gather(model, coarse, parts, profile, room, sums)
+    sums, by_scale = np.empty((scales, FOURTH + 1)), np.empty(scales + 1)
+    room = np.empty(3 * max(PIECE // 2, len(coarse.y) // 2 + 1))
+    _gather(model, coarse, parts, profile, room, sums)
     usable = _usable_scales(sums, n) if correlated else 0
     # Under the floor lies mere rounding, whose correlation and tails mean nothing. For the
     # variance model, squares of Gaussian noise are the steadiest that it will believe in.
@@ -215,16 +248,20 @@ def measure_noise(
         smoothness = _extrapolate(sums, scale, 1 - 1 / n)[0] / profile.fill / long_run
         memory = long_run / variance * math.sqrt(min(max(smoothness, 1.0), SMOOTHEST))
     if correlated and additive:
-        count = max(sums[0, COVER], 1.0)
-        squares = max(sums[0, SQUARES], least * profile.fill * count)
-        margin = KURTOSIS_MARGIN * math.sqrt(24 / count)
-        kurtosis = max(fourth_powers / squares * count / squares - 3 - margin, 0.0) * (1 - drift)
+        for scale in range(0, min(usable, BURST_SCALE + 1), BURST_SCALE):
+            size = float(1 << scale)
+            # Averaging independent samples divides the excess by their number.
+            seen = _excess_kurtosis(sums, scale, least * profile.fill) * max(
+                size * variance / long_run, 1.0
+            )
+            kurtosis = max(kurtosis, seen * (1 - drift) * (1 - _doubt(n, len(parts.fits), size)))
 
+    entropy = _entropy(sums, usable, least * profile.fill) - math.log(profile.fill)
     by_scale[0] = variance
     for scale in range(1, len(by_scale)):
         seen = sums[scale, SQUARES] / sums[scale, DF] / profile.fill if scale < usable else long_run
         by_scale[scale] = min(max(seen, variance), long_run)
-    return Noise(variance, long_run, df, memory, evident, kurtosis, by_scale)
+    return Noise(variance, long_run, df, memory, entropy, evident, kurtosis, by_scale)
 
 
 @allocating
@@ -233,5 +270,12 @@ def as_reported(noise: Noise, n: int) -> Noise:
     if noise.evident or noise.long_run == noise.variance:
         return noise
     return Noise(
-        noise.variance, noise.variance, n - 1.0, 0.0, False, noise.kurtosis, noise.by_scale[:1]
+        noise.variance,
+        noise.variance,
+        n - 1.0,
+        0.0,
+        noise.entropy,
+        False,
+        noise.kurtosis,
+        noise.by_scale[:1],
     )

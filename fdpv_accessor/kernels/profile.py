@@ -8,11 +8,17 @@ from .jit import Floats, allocating, inlined
 from .models.interface import Model, roughness, traits
 from .spikes import BLOCK, Guard, block_count, block_span
 
-# A block takes the noisier of the averages over itself and this many blocks to either side,
-# so that the noisy side of a change in variance is not underrated.
-NEIGHBOURS = 2
+# A block takes the noisier of the averages over this many blocks up to it and from it on, so
+# that the noisy side of a change in variance is not underrated.
+NEAR_BLOCKS = 3
+# A dip below the averages over FAR_BLOCKS on both sides is put down to chance, up to DIP_LIMIT
+# times. Under skewed noise, such a dip comes with a low mean that would pass for a change.
+FAR_BLOCKS, DIP_LIMIT = 16, 2.0
 # Nor is it rated under this share of its own estimate, which catches a short noisy burst.
 OWN_SHARE = 0.9
+# Differences are cut at this share of the limit for spikes. That costs Gaussian noise 2% of its
+# variance, and keeps frequent changes from passing for noise.
+CUT_SHARE = 0.65
 # A stuck sensor is not infinitely precise: no block is quieter than this share of the average.
 QUIETEST = 1e-4
 EPSILON = float(np.finfo(np.float64).eps)
@@ -58,6 +64,16 @@ def flat_profile(n: int, variance: float, rounding: float) -> Profile:
     return _from_variances(variances, 1.0, rounding)
 
 
+@inlined
+def _sides(cumulative: Floats, block: int, width: int) -> tuple[float, float]:
+    """The averages over `width` blocks up to this one and from it on, shifted to fit."""
+    blocks = len(cumulative) - 1
+    width = min(width, blocks)
+    earlier, later = max(block + 1 - width, 0), min(block, blocks - width)
+    before = cumulative[earlier + width] - cumulative[earlier]
+    return before / width, (cumulative[later + width] - cumulative[later]) / width
+
+
 @allocating
 def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
     """The profile of a series; unless `local`, its average everywhere."""
@@ -66,7 +82,7 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
     total, magnitude = 0.0, 1.0
     for block in range(blocks):
         lo, hi = block_span(block, n)
-        raw[block] = roughness(model, max(lo - 1, 0), hi, guard.limits[block])
+        raw[block] = roughness(model, max(lo - 1, 0), hi, CUT_SHARE * guard.limits[block])
         total += raw[block]
         magnitude = max(magnitude, max(abs(model.y[lo]), abs(model.y[hi - 1])))
     if not traits(model).additive:
@@ -75,14 +91,11 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
     if not local or total <= rounding * blocks:
         return flat_profile(n, total / blocks, rounding)
 
-    smooth_total, width = 0.0, min(NEIGHBOURS + 1, blocks)
+    smooth_total, cumulative = 0.0, _from_variances(raw, 1.0, rounding).cumulative
     for block in range(blocks):
-        earlier, later = max(block - NEIGHBOURS, 0), min(block, blocks - width)
-        before, after = 0.0, 0.0
-        for i in range(width):
-            before += raw[earlier + i]
-            after += raw[later + i]
-        smooth[block] = max(max(before, after) / width, OWN_SHARE * raw[block])
+        near = max(_sides(cumulative, block, NEAR_BLOCKS))
+        far = min(min(_sides(cumulative, block, FAR_BLOCKS)), DIP_LIMIT * near)
+        smooth[block] = max(max(near, far), OWN_SHARE * raw[block])
         smooth_total += smooth[block]
 
     average = total / blocks

@@ -1,7 +1,5 @@
 """The fit at each sample, for boundaries that are already known."""
 
-import numpy as np
-
 from .jit import Floats, Ints, entry
 from .models import Slope
 from .models.slope import join_lines
@@ -11,11 +9,9 @@ from .partition import fit_segments
 
 @entry
 def fit_lines(y: Floats, t: Floats, cuts: Ints, breaks: Ints, lines: Floats) -> None:
-    """Fill in each segment's first time, its value there and slope. Lines meet except at `breaks`."""
-    knots = np.empty(len(breaks))
-    for k in range(len(knots)):
-        knots[k] = t[cuts[k]]
-    joined = join_lines(knots, fit_segments(Slope(y, t, True), cuts).fits, breaks)
-    for k in range(len(knots)):
-        line = load(joined, k)
-        lines[k, 0], lines[k, 1], lines[k, 2] = knots[k], fitted_at(line, knots[k]), line.slope
+    """Fill in each line's first time, its value there and its slope. They meet but at `breaks`."""
+    model = Slope(y, t, True, lines[:0])
+    joined = join_lines(model, cuts, fit_segments(model, cuts).fits, breaks)
+    for k in range(len(breaks)):
+        line, knot = load(joined, k), t[cuts[k]]
+        lines[k, 0], lines[k, 1], lines[k, 2] = knot, fitted_at(line, knot), line.slope

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from . import settle
-from .jit import Floats, Ints, allocating, entry, implements, per_model, plain
+from .jit import Floats, Ints, allocating, entry, implements, per_model
 from .models import Slope, Variance
 from .models.interface import Model, estimate, join, summarise, traits
 from .moments import fitted_at, load, moment_table, store

@@ -28,6 +28,14 @@ def is_tied(rules: Rules, at: int) -> bool:
 
 
 @inlined
+def untied(rules: Rules, at: int) -> int:
+    """The first sample from `at` on at which a boundary parts no equal time stamps."""
+    while is_tied(rules, at):
+        at += 1
+    return at
+
+
+@inlined
 def is_long_enough(rules: Rules, lo: int, hi: int) -> bool:
     if hi - lo < rules.min_count:
         return False

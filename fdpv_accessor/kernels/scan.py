@@ -12,7 +12,7 @@ from .jit import Floats, Ints, allocating, plain, vectorised
 from .marks import WORD, mark, marked, no_marks, trailing_zeros
 from .models.interface import Model, coarsen, derivatives, traits
 from .profile import Profile, variance_at, variance_over
-from .rules import Rules, is_pause, is_tied
+from .rules import Rules, is_pause, untied
 
 # The threshold on the squared derivative is loose, because Step 2 decides. A change that it
 # would accept leaves a peak of about log(n / A) at some scale: the threshold is PEAK_SHARE of
@@ -23,22 +23,24 @@ GRID_ERROR = 4
 # Up to this block size, the threshold follows the size of the derivative one scale down.
 # Correlated noise would otherwise make a candidate of every few samples.
 ADAPTIVE_BLOCK = 16
-# In that size, squares count up to this multiple of the last one, so changes barely raise it.
-GROWTH_LIMIT = 6.0
+# With more blocks than this they would cost too much, and its growth is extrapolated as well.
+FEW_BLOCKS = 4096
+# That size is read from the share of values under the median that was expected, which changes
+# hardly move. It is at most GROWTH_LIMIT times what was expected.
+MEDIAN_SQUARE, GROWTH_LIMIT = 0.455, 8.0
 TILE = 256
 # An end of a tile sets its threshold if it is this many times quieter than the tile's average.
 QUIET_END = 1.5
 
 
 @vectorised
-def _capped_squares(values: Floats, cap: float, height: float) -> tuple[float, int]:
-    """The sum of the squares, each cut at `cap`, and how many pass `height`."""
-    total, high = 0.0, 0
+def _count_outside(values: Floats, low: float, high: float) -> tuple[int, int]:
+    """How many squares lie under `low`, and how many over `high`."""
+    under, over = 0, 0
     for i in range(len(values)):
-        square = values[i] * values[i]
-        total += square if square < cap else cap
-        high += square > height
-    return total, high
+        under += values[i] * values[i] < low
+        over += values[i] * values[i] > high
+    return under, over
 
 
 @vectorised
@@ -48,15 +50,8 @@ def _peak_bits(values: Floats, height: float, every: bool) -> int:
     for i in range(len(values) - 2):
         value, square = values[i + 1], values[i + 1] * values[i + 1]
         peak = (square >= value * values[i]) & (square >= value * values[i + 2])
-        bits |= np.int64((square > height) & (peak | every)) << i
+        bits |= int((square > height) & (peak | every)) << i
     return bits
-
-
-@plain
-def _propose(marks: Ints, rules: Rules, at: int) -> None:
-    while is_tied(rules, at):
-        at += 1
-    mark(marks, at)
 
 
 @plain
@@ -77,7 +72,7 @@ def _mark_peaks(
     last = len(blocks.y) - 2
     share = 0.0 if every else PEAK_SHARE + SMALL_BLOCK_SHARE / size
     threshold = max(LEAST_PEAK, share * math.log(len(blocks.y) / 2))
-    squares = 0.0
+    small = 0
     for lo in range(2, last + 1, TILE):
         hi = min(lo + TILE, last + 1)
         first, stop = max(lo - 1, 2), min(hi + 1, last + 1)
@@ -87,18 +82,19 @@ def _mark_peaks(
         # A tile can hold both quiet and noisy stretches.
         quiet = min(variance_at(profile, lo * size), variance_at(profile, hi * size))
         unit = min(unit, QUIET_END * quiet) / size
-        height, cap = threshold * inflation * unit, GROWTH_LIMIT * inflation * unit
-        total, high = _capped_squares(buffer[1 : hi - lo + 1], cap, height)
-        squares += total / unit
-        if not high:
+        height, median = threshold * inflation * unit, MEDIAN_SQUARE * inflation * unit
+        under, over = _count_outside(buffer[1 : hi - lo + 1], median, height)
+        small += under
+        if not over:
             continue
         # No branch on the data: under noise each one would be mispredicted.
         for word in range(0, hi - lo, WORD):
             peaks = _peak_bits(buffer[word : min(word + WORD, hi - lo) + 2], height, every)
             while peaks:
-                _propose(marks, rules, (lo + word + trailing_zeros(peaks)) * size)
+                mark(marks, untied(rules, (lo + word + trailing_zeros(peaks)) * size))
                 peaks &= peaks - 1
-    return squares / max(last - 1, 1)
+    # The Gaussian density is nearly flat there, so the share falls as one over the spread.
+    return inflation * min((0.5 * (last - 1) / max(small, 1)) ** 2, GROWTH_LIMIT)
 
 
 @allocating
@@ -118,31 +114,28 @@ def find_candidates(
         edge = max(edge, 2 * windows[k])
     distance = 0
     while distance <= min(edge, n // 2):
-        _propose(marks, rules, distance)
-        _propose(marks, rules, n - distance)
+        mark(marks, untied(rules, distance))
+        mark(marks, untied(rules, n - distance))
         distance = max(2 * distance, 1)
 
-    every = len(windows) > 0
-    blocks, size, inflation, second, k = model, 1, 1.0, False, 0
+    every, finest = len(windows) > 0, traits(model).finest_block
+    blocks, size, inflation, measured, second, k = model, 1, 1.0, 1.0, False, 0
     while k < len(windows) if every else len(blocks.y) >= 4:
+        factor = 2 if k else finest
         if every:
-            blocks, size, factor = (
-                model,
-                1,
-                max(min(windows[k], n // 2) // 2, traits(model).finest_block),
-            )
-        else:
-            factor = 2 if k else traits(model).finest_block
+            blocks, size, factor = model, 1, max(min(windows[k], n // 2) // 2, finest)
         if factor > 1:
             # Successive scales alternate between two parts of the space.
             second = not every and len(blocks.y) < n and not second
             offset = second * (n // 2) * traits(model).parameters
             blocks, size = coarsen(blocks, factor, space[offset:]), size * factor
-        measured = _mark_peaks(
-            blocks, size, profile, inflation, every and size > ADAPTIVE_BLOCK, rules, marks, buffer
+        loose, before = every and size > ADAPTIVE_BLOCK, measured
+        measured = max(
+            _mark_peaks(blocks, size, profile, inflation, loose, rules, marks, buffer), 1
         )
         if not every and size <= ADAPTIVE_BLOCK:
-            inflation = max(measured, 1.0)
+            ahead = size < ADAPTIVE_BLOCK and len(blocks.y) > FEW_BLOCKS
+            inflation = measured * max(measured / before, 1.0) if ahead else measured
         k += 1
     return marked(marks)
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .count import exactly
-from .jit import Floats, Ints, stage
-from .locate import FIRST_REACH
+from .jit import Floats, Ints, allocating
 from .models.interface import Model, traits
 from .noise import as_reported
 from .partition import Partition, best_partition
@@ -37,7 +36,7 @@ class Found(NamedTuple):
     drift: float
 
 
-@stage
+@allocating
 def search(
     model: Model,
     guard: Guard,
@@ -62,12 +61,11 @@ def search(
 
     # The user's least size comes last: the segments that it forbids are not noise.
     rules = Rules(n, clock, max(least, settings.min_count), settings.min_span, settings.max_gap)
-    least_gain, p2, min_change, reach = -np.inf, 1.0, 0.0, FIRST_REACH
+    least_gain, p2, min_change = -np.inf, 1.0, 0.0
     if n_changes is not None:
         cuts, rules = exactly(
-            model, choice.pool, rules, settings.min_count, n_changes, price.penalty
+            model, choice.pool, rules, settings.min_count, n_changes, price.penalty, space
         )
-        reach = n
     elif searching:
         least_gain, p2, min_change = price.penalty, settings.p2, settings.min_change * guard.scale
         if rules.min_count > least or rules.min_span > 0:
@@ -88,5 +86,5 @@ def search(
         p2,
         min_change,
     )
-    parts, notes = settle(model, cuts, rules, judge, reach, space)
+    parts, notes = settle(model, cuts, rules, judge, space)
     return Found(parts, notes, judge, choice.drift)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Ints, plain, stage
+from .jit import Ints, allocating, plain
 from .levels import penalty
 from .locate import sharpen
-from .models.interface import Model, coarsen, traits
-from .noise import Noise, measure_noise
+from .models.interface import Model, coarsen, cost, traits
+from .moments import load
+from .noise import MANY_CHANGES, Noise, measure_noise, sparseness
 from .partition import Partition, Price, best_partition, fit_segments, weigh
 from .profile import Profile, flat_profile, variance_over
 from .rules import Rules
@@ -30,6 +31,16 @@ SETTLED = 1.01
 # excess kurtosis 2 * UNSEEN_TAILS / n, and as much again for each spike.
 UNSEEN_TAILS = 25.0
 
+# Among many steps of all sizes, those too small to find leave correlation, which raises the price,
+# which loses more steps, until all pass for noise. So an earlier round stands if it explains the
+# series better than the last, by the price of CLEAR_LEAD changes. Noise that comes in bursts is
+# likelier than its Gaussian score says: each unit of excess kurtosis adds BURST_DOUBT to the
+# price of every extra change.
+# For variances, each sample of correlation time adds SKEW_DOUBT.
+CLEAR_LEAD, BURST_DOUBT, SKEW_DOUBT = 2.0, 0.2, 2.0
+# Its segments must also span this many correlation times: a staircase fitted to drift does not.
+STEP_SPANS, DRIFT_STEP_SPANS = 5.0, 15.0
+
 # A series that spans NOISE_SPANS correlation times has only noise besides its steps; one that
 # spans DRIFT_SPANS or fewer drifts, and its drift is signal. The promise of p1 starts at 100
 # spans; the margin is for smooth noise and for the error in the estimate.
@@ -39,6 +50,13 @@ LEAST_MEMORY = 3.0
 # Drift has no true count of changes. One is kept if it explains DRIFT_PRICE samples' worth of
 # the drift's variance; but always if it explains an eighth, never if less than half a percent.
 DRIFT_PRICE, MOST_SHARE, LEAST_SHARE = 50.0, 1 / 8, 0.005
+
+
+class Round(NamedTuple):
+    score: float  # the Schwarz criterion of its changes and its noise together
+    segments: int
+    noise: Noise
+    price: Price
 
 
 class Choice(NamedTuple):
@@ -59,6 +77,40 @@ def _price(model: Model, noise: Noise, p1: float, spikes: int) -> Price:
     return Price(level * noise.long_run, tails)
 
 
+@allocating
+def _round(model: Model, parts: Partition, noise: Noise, price: Price, white: float) -> Round:
+    n = len(model.y)
+    score = n * noise.entropy + white * len(parts.fits)
+    if not traits(model).additive:  # residuals are relative to the fits, whose cost comes on top
+        score -= n * math.log(noise.variance)
+        for k in range(len(parts.fits)):
+            score += cost(model, load(parts.fits, k))
+    return Round(score, len(parts.fits), noise, price)
+
+
+@plain
+def _overrules(model: Model, earlier: Round, last: Round, white: float) -> bool:
+    """Whether an earlier round, with many more changes, is the better account of the series."""
+    n, noise, extra = len(model.y), earlier.noise, earlier.segments - last.segments
+    # Missed steps lengthen the correlation time, but not the one that neighbours suggest.
+    of_pairs = min(noise.by_scale[1] / noise.variance, 2.0)
+    short_run, long_run = of_pairs / (2 - of_pairs), noise.long_run / noise.variance
+    spans = n / earlier.segments / math.sqrt(short_run * long_run)
+    # The Gaussian score underrates noise that comes in bursts, and the correlation of squares.
+    doubt = (
+        BURST_DOUBT * last.noise.kurtosis if traits(model).additive else SKEW_DOUBT * (long_run - 1)
+    )
+    # Drift is a poor fit by any score, and gets segments of its own.
+    drift = _drift(last.noise, n)
+    error = math.sqrt(1 + max(extra, 0) * (sparseness(n) - 1))  # in prices, from sampling
+    margin = white * (CLEAR_LEAD * error + extra * (doubt + drift))
+    return (
+        extra >= MANY_CHANGES
+        and spans >= STEP_SPANS + drift * (DRIFT_STEP_SPANS - STEP_SPANS)
+        and earlier.score + margin < last.score
+    )
+
+
 @plain
 def _drift(noise: Noise, n: int) -> float:
     slowness = (noise.memory - LEAST_MEMORY) / n * NOISE_SPANS
@@ -71,7 +123,7 @@ def _drift_price(price: Price, noise: Noise, n: int, drift: float) -> Price:
     return Price(price.penalty * min(as_signal / price.penalty, 1.0) ** drift, 0.0)
 
 
-@stage
+@allocating
 def sift(
     model: Model, candidates: Ints, profile: Profile, rules: Rules, price: float, reach: int
 ) -> Partition:
@@ -79,11 +131,11 @@ def sift(
     atoms = fit_segments(model, candidates)
     weigh(model, atoms, profile)
     parts = fit_segments(model, best_partition(model, atoms, rules, Price(price, 0.0)).cuts)
-    sharpen(model, parts, rules, reach, np.empty(min(2 * reach, rules.n) + 1))
+    sharpen(model, parts, rules, reach, False, np.empty(min(2 * reach, rules.n) + 1))
     return parts
 
 
-@stage
+@allocating
 def choose(
     model: Model,
     candidates: Ints,
@@ -102,9 +154,10 @@ def choose(
     weigh(model, pool, profile)
 
     chosen = best_partition(model, pool, rules, Price(FIRST_SHARE * white, 0.0))
+    noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
+    likeliest = _round(model, chosen, noise, Price(white * noise.variance, 0.0), white)
     current, price = pool, Price(0.0, 0.0)
     while True:
-        noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
         asked = _price(model, noise, p1, spikes)
         if asked.penalty <= SETTLED * price.penalty and asked.tails <= SETTLED * price.tails:
             break
@@ -114,6 +167,14 @@ def choose(
         segments, chosen = len(chosen.fits), best_partition(model, current, rules, price)
         if len(chosen.fits) == segments:
             break
+        noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
+        latest = _round(model, chosen, noise, price, white)
+        likeliest = latest if latest.score < likeliest.score else likeliest
+    if correlated and _overrules(
+        model, likeliest, _round(model, chosen, noise, price, white), white
+    ):
+        noise, price = likeliest.noise, likeliest.price
+        chosen = best_partition(model, pool, rules, price)
 
     drift = _drift(noise, n)
     if drift > 0:

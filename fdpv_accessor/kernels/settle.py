@@ -18,6 +18,7 @@ from .models.interface import (
     joins,
     merge,
     step_test,
+    traits,
 )
 from .moments import load, store
 from .noise import Noise
@@ -26,11 +27,14 @@ from .profile import Profile, variance_over
 from .rules import Rules, is_pause
 
 # A boundary is placed again if its neighbour moved by this share of the segment between them.
-LARGE_MOVE = 0.02
-PLACINGS = 8  # sweeps over the boundaries before they are tested
+LARGE_MOVE = 0.04
+PLACINGS = 5  # sweeps over the boundaries before they are tested
 # Of two failing neighbours the earlier goes first, unless it is this much the stronger.
 # Strict order would take a round per boundary on a steady ramp.
 STRONGER = 1.25
+# A burst of noise can be too short for the profile. A segment whose own variance is more than
+# this many times the profile's, which chance rarely makes it, is judged by its own.
+OWN_SCATTER = 1.75
 # A jump must gain this share of a boundary's price: it adds one parameter to the hinge's two.
 JUMP_SHARE = 2 / 3
 
@@ -59,6 +63,12 @@ def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, f
     lo, at, hi = parts.cuts[k - 1], parts.cuts[k], parts.cuts[k + 1]
     left, right, noise = load(parts.fits, k - 1), load(parts.fits, k), judge.noise
     before, after = variance_over(judge.profile, lo, at), variance_over(judge.profile, at, hi)
+    if traits(model).additive and not (judge.classical or judge.drifts):
+        unit = OWN_SCATTER * noise.variance
+        before, after = (
+            max(before, left.rss / left.n / unit),
+            max(after, right.rss / right.n / unit),
+        )
     local = (before * right.n + after * left.n) / (left.n + right.n)
     if judge.classical:
         side = classical_noise(model, left, right, at)
@@ -103,10 +113,9 @@ def _place_stale(
     judge: Judge,
     notes: Floats,
     stale: Ints,
-    reach: int,
     space: Floats,
 ) -> bool:
-    """Place each stale boundary, and mark its neighbours if it went far. Returns whether any moved."""
+    """Place each stale boundary, and mark its neighbours if it went far. True if any moved."""
     cuts, moved = parts.cuts, False
     for k in range(1, len(parts.fits)):
         at, due, stale[k] = cuts[k], stale[k], False
@@ -114,13 +123,13 @@ def _place_stale(
             continue
         noise = variance_over(judge.profile, max(at - FIRST_REACH, 0), at + FIRST_REACH)
         jump_price = JUMP_SHARE * judge.penalty
-        search = Search(reach, judge.drifts, noise, judge.noise.by_scale, jump_price)
+        search = Search(judge.drifts, noise, judge.noise.by_scale, jump_price)
         place = locate(model, parts, k, rules, search, space)
         to = place.at if judge.movable else at
         notes[k, LO], notes[k, HI] = min(place.lo, to), max(place.hi, to)
         notes[k, FORGONE] = place.forgone
         move(model, parts, k, to)
-        moved = moved or to != at
+        moved = moved or place.at != at
         stale[k - 1] |= abs(to - at) > LARGE_MOVE * (at - cuts[k - 1])
         stale[k + 1] |= abs(to - at) > LARGE_MOVE * (cuts[k + 1] - at)
     return moved
@@ -152,7 +161,7 @@ def _judge_all(
             continue
         notes[k, STATISTIC], notes[k, TAILS] = step.statistic, step.tails
         notes[k, DF_NUM], notes[k, DF_DENOM] = step.df_num, step.df_denom
-        saved = gain(model, load(fits, k - 1), load(fits, k), parts.cuts[k])
+        saved = gain(model, load(fits, k - 1), load(fits, k), parts.cuts[k], joins(model)[1])
         evidence = (saved + notes[k, FORGONE]) / local
         if (
             evidence < judge.least_gain
@@ -164,7 +173,7 @@ def _judge_all(
 
 @allocating
 def settle(
-    model: Model, cuts: Ints, rules: Rules, judge: Judge, reach: int, space: Floats
+    model: Model, cuts: Ints, rules: Rules, judge: Judge, space: Floats
 ) -> tuple[Partition, Floats]:
     """The final segments, and a row of NOTES about the boundary at the start of each."""
     parts = fit_segments(model, cuts)
@@ -179,7 +188,7 @@ def settle(
     while True:
         moved = False
         for _ in range(PLACINGS):
-            moved |= _place_stale(model, parts, rules, judge, notes, stale, reach, space)
+            moved |= _place_stale(model, parts, rules, judge, notes, stale, space)
         if moved:
             refit(model, parts)
         for k in range(count):

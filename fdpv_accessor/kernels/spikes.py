@@ -15,9 +15,13 @@ BLOCK = 64
 OUTLIER_SIGMAS = 5.0
 # E min(|d1|, |d2|) for two independent differences of unit Gaussian noise.
 MEAN_SMALLER_STEP = 0.661
+# Spikes close together raise even that. Where there are any, it is cut at this many sigmas.
+CLOSE_SPIKES = 2.0
 # A median over 2 * reach + 1 samples removes bursts of up to `reach` spikes. The reach grows
 # until a longer burst is this unlikely to arise by chance in the whole series.
 LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
+# This many blocks show any rate of spikes that could widen the reach.
+SAMPLED_BLOCKS = 768
 # With more equal neighbours than this, the sensor's resolution limits what counts as a spike.
 TIED_SHARE = 0.2
 # Tied data is noisy, not a clean staircase, once it has this many runs of one or two samples,
@@ -25,6 +29,7 @@ TIED_SHARE = 0.2
 FLICKERS, HELD_VALUES, HELD_RUN = 4, 30, 8
 # Values are rescaled, exactly, to about 2**200: squares then neither overflow nor vanish.
 WORKING_EXPONENT = 200
+BEYOND_ANY = 2.0 ** (WORKING_EXPONENT + 1)
 
 
 class Guard(NamedTuple):
@@ -45,15 +50,17 @@ def rescale(x: Floats, scale: float, y: Floats) -> None:
 
 
 @vectorised
-def _survey(y: Floats) -> tuple[float, float, int]:
+def _survey(y: Floats, cap: float) -> tuple[float, float, int]:
     """A stretch's noise level, its largest step and its number of ties.
 
     The smaller of two steps that lie two samples apart ignores both a spike and a change.
+    It counts up to `cap`.
     """
     smaller, largest, ties = 0.0, 0, 0
     for i in range(len(y) - 3):
         step, later = abs(y[i + 1] - y[i]), abs(y[i + 3] - y[i + 2])
-        smaller += step if step < later else later
+        least = step if step < later else later
+        smaller += least if least < cap else cap
         largest = max(largest, to_bits(step if step > later else later))
         ties += step == 0
     return smaller / (MEAN_SMALLER_STEP * max(len(y) - 3, 1)), from_bits(largest), ties
@@ -93,6 +100,7 @@ def _replace_spikes(
     limits: Floats,
     largest: Floats,
     reach: int,
+    stride: int,
     marks: Ints,
     buffer: Floats,
 ) -> int:
@@ -101,7 +109,7 @@ def _replace_spikes(
     width = 2 * reach + 1
     if n < width:
         return 0
-    for block in range(len(largest)):
+    for block in range(0, len(largest), stride):
         lo, hi = block_span(block, n)
         limit = limits[block]
         if largest[block] <= limit and last != lo - 1:
@@ -159,7 +167,10 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
     for block in range(blocks):
         lo, hi = block_span(block, n)
         rescale(x[lo:hi], scale, y[lo:hi])
-        limits[block], largest[block], tied = _survey(y[max(lo - 3, 0) : hi])
+        stretch = y[max(lo - 3, 0) : hi]
+        limits[block], largest[block], tied = _survey(stretch, BEYOND_ANY)
+        if largest[block] > OUTLIER_SIGMAS * limits[block]:
+            limits[block] = _survey(stretch, CLOSE_SPIKES * limits[block])[0]
         ties += tied
     resolution = _resolution(y, buffer) if ties > TIED_SHARE * n else 0.0
 
@@ -170,14 +181,16 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
         limits[block] = OUTLIER_SIGMAS * max(max(before, own), max(after, resolution / 2))
         before = own
     if n <= 2 * LEAST_REACH:  # too short to tell a spike from the rest
-        limits[0] = math.ldexp(1.0, WORKING_EXPONENT + 1)
+        limits[0] = BEYOND_ANY
 
-    reach = LEAST_REACH
+    # A first pass, over a sample of the blocks if there are many, shows how common spikes are.
+    reach, stride, rate_known = LEAST_REACH, max(blocks // SAMPLED_BLOCKS, 1), False
     while True:
         marks = no_marks(n)
-        needed = _reach_for(_replace_spikes(x, y, scale, limits, largest, reach, marks, buffer), n)
+        count = _replace_spikes(x, y, scale, limits, largest, reach, stride, marks, buffer)
         guard = Guard(scale, limits, resolution, reach, marked(marks), ties > 0)
-        if reach > LEAST_REACH or needed == reach:
+        needed = _reach_for(count * stride, n)
+        if rate_known or (stride == 1 and needed == reach):
             return guard
         restore_spikes(x, y, guard)
-        reach = needed
+        reach, stride, rate_known = needed, 1, True

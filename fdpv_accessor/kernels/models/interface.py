@@ -66,8 +66,8 @@ def cost(model: Model, fit: Moments) -> float:
 
 
 @per_model()
-def gain(model: Model, left: Moments, right: Moments, at: int) -> float:
-    """How much `cost` a boundary at sample `at` saves."""
+def gain(model: Model, left: Moments, right: Moments, at: int, joined: bool) -> float:
+    """How much `cost` a boundary at sample `at` saves, with the fits `joined` there or not."""
     return (right.mean - left.mean) ** 2 * left.n * right.n / (left.n + right.n)
 
 

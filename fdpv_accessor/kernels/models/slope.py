@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..jit import Floats, Ints, allocating, implements, inlined, vectorised
 from ..moments import Moments, block_means, fitted_at, load, moment_table, store, weighted
 from . import interface
@@ -12,6 +10,9 @@ from .interface import Side, Step, Traits
 
 # Lines are fitted to pieces that fit the processor's cache, then merged.
 PIECE = 2048
+# Places for a boundary are tried in batches of this many.
+BATCH = 256
+WORK = (5, BATCH)
 # Added to divisors that are 0 when all the times of a stretch are equal.
 TINY = 1e-300
 
@@ -20,6 +21,7 @@ class Slope(NamedTuple):
     y: Floats
     t: Floats
     continuous: bool
+    work: Floats  # of the shape WORK
 
 
 @vectorised
@@ -56,7 +58,8 @@ def _common_line(left: Moments, right: Moments) -> tuple[float, float, float]:
 @inlined
 def _leverage(fit: Moments, time: float) -> float:
     """The variance of the line at `time`, under unit noise."""
-    return 1 / fit.n + ((time - fit.time) ** 2 / fit.spread if fit.spread > 0 else 0.0)
+    tilt = (time - fit.time) * (time - fit.time) / fit.spread
+    return 1 / fit.n + (tilt if fit.spread > 0 else 0.0)
 
 
 @inlined
@@ -69,7 +72,8 @@ def _hinge_loss(left: Moments, right: Moments, knot: float) -> float:
 @inlined
 def _gain(left: Moments, right: Moments, knot: float, joined: bool) -> float:
     free = _common_line(left, right)[2]
-    return max(free - _hinge_loss(left, right, knot), 0.0) if joined else free
+    hinged = free - _hinge_loss(left, right, knot)
+    return (hinged if hinged > 0 else 0.0) if joined else free
 
 
 @implements(interface.traits, Slope)
@@ -97,8 +101,8 @@ def _summarise(model: Slope, lo: int, hi: int) -> Moments:
 
 
 @implements(interface.gain, Slope)
-def _boundary_gain(model: Slope, left: Moments, right: Moments, at: int) -> float:
-    return _gain(left, right, model.t[at], model.continuous)
+def _boundary_gain(model: Slope, left: Moments, right: Moments, at: int, joined: bool) -> float:
+    return _gain(left, right, model.t[at], joined)
 
 
 @implements(interface.coarsen, Slope)
@@ -107,7 +111,7 @@ def _coarsen(model: Slope, size: int, space: Floats) -> Slope:
     y, t = space[:n], space[n : 2 * n]
     block_means(model.y, size, y)
     block_means(model.t, size, t)
-    return Slope(y, t, model.continuous)
+    return Slope(y, t, model.continuous, model.work)
 
 
 @vectorised
@@ -155,30 +159,49 @@ def _sums(fit: Moments, common: Moments, origin: float) -> tuple[float, float, f
 def _line(n: float, sum_t: float, sum_tt: float, sum_r: float, sum_tr: float) -> Moments:
     time, mean = sum_t / n, sum_r / n
     spread = sum_tt - sum_t * time
-    if spread <= 1e-12 * sum_tt:  # nothing but rounding: the times are equal
-        return Moments(n, mean, 0.0, time, 0.0, 0.0)
-    return Moments(n, mean, 0.0, time, spread, (sum_tr - sum_t * mean) / spread)
+    slope = (sum_tr - sum_t * mean) / spread
+    sloped = spread > 1e-12 * sum_tt  # or it is mere rounding, and the times are equal
+    return Moments(n, mean, 0.0, time, spread if sloped else 0.0, slope if sloped else 0.0)
 
 
 @implements(interface.split_gains, Slope)
 def _split_gains(
     model: Slope, left: Moments, right: Moments, at: int, first: int, joined: bool, out: Floats
 ) -> None:
-    common, origin = interface.merge(model, left, right), model.t[at]
+    common, origin, work = interface.merge(model, left, right), model.t[at], model.work
+    n1, t1, tt1, r1, tr1 = _sums(left, common, origin)
+    n2, t2, tt2, r2, tr2 = _sums(right, common, origin)
     # Moving outwards from `at` keeps the sums of a short side exact beside a long one.
-    for direction in (-1, 1):
-        n1, t1, tt1, r1, tr1 = _sums(left, common, origin)
-        n2, t2, tt2, r2, tr2 = _sums(right, common, origin)
-        k = at
+    for step in (-1, 1):
+        k, dt, dtt, dr, dtr = at, 0.0, 0.0, 0.0, 0.0
         while first <= k < first + len(out):
-            before, after = _line(n1, t1, tt1, r1, tr1), _line(n2, t2, tt2, r2, tr2)
-            out[k - first] = _gain(before, after, model.t[k] - origin, joined)
-            moved = k if direction > 0 else k - 1
-            t, r = model.t[moved] - origin, model.y[moved] - fitted_at(common, model.t[moved])
-            w = float(direction)
-            n1, t1, tt1, r1, tr1 = n1 + w, t1 + w * t, tt1 + w * t * t, r1 + w * r, tr1 + w * t * r
-            n2, t2, tt2, r2, tr2 = n2 - w, t2 - w * t, tt2 - w * t * t, r2 - w * r, tr2 - w * t * r
-            k += direction
+            count = min(BATCH, k - first + 1 if step < 0 else first + len(out) - k)
+            for i in range(count):
+                here = k + step * i
+                work[0, i], work[1, i], work[2, i], work[3, i] = dt, dtt, dr, dtr
+                work[4, i], moved = model.t[here] - origin, here - (step < 0)
+                t, r = model.t[moved] - origin, model.y[moved] - fitted_at(common, model.t[moved])
+                dt, dtt, dr, dtr = (
+                    dt + step * t,
+                    dtt + step * t * t,
+                    dr + step * r,
+                    dtr + step * t * r,
+                )
+            # The divisions get a loop of their own, which vectorises.
+            for i in range(count):
+                dn, a, b, c, d = (
+                    float(k - at + step * i),
+                    work[0, i],
+                    work[1, i],
+                    work[2, i],
+                    work[3, i],
+                )
+                before = _line(n1 + dn, t1 + a, tt1 + b, r1 + c, tr1 + d)
+                after = _line(n2 - dn, t2 - a, tt2 - b, r2 - c, tr2 - d)
+                work[4, i] = _gain(before, after, work[4, i], joined)
+            for i in range(count):
+                out[k - first + step * i] = work[4, i]
+            k += step * count
 
 
 @implements(interface.joins, Slope)
@@ -187,7 +210,7 @@ def _joins(model: Slope) -> tuple[bool, bool]:
 
 
 @allocating
-def join_lines(knots: Floats, fits: Floats, breaks: Ints) -> Floats:
+def join_lines(model: Slope, cuts: Ints, fits: Floats, breaks: Ints) -> Floats:
     """The least-squares lines that meet at each segment's first time, except at `breaks`.
 
     One sweep forward carries what the earlier segments say about the value at each knot, one
@@ -205,11 +228,10 @@ def join_lines(knots: Floats, fits: Floats, breaks: Ints) -> Floats:
             if breaks[shared]:
                 carried = load(fits, k)
                 continue
-            knot = knots[shared]
+            knot = model.t[cuts[shared]]
             hint = Moments(
                 1 / _leverage(carried, knot), fitted_at(carried, knot), 0.0, knot, 0.0, 0.0
             )
-            model = Slope(knots, knots, True)
             carried = interface.merge(model, load(fits, k), hint)
             store(joined, k, interface.merge(model, load(joined, k), hint))
     return joined
@@ -217,12 +239,7 @@ def join_lines(knots: Floats, fits: Floats, breaks: Ints) -> Floats:
 
 @implements(interface.join, Slope)
 def _join(model: Slope, cuts: Ints, fits: Floats, breaks: Ints) -> Floats:
-    if not model.continuous:
-        return fits
-    knots = np.empty(len(fits))
-    for k in range(len(fits)):
-        knots[k] = model.t[cuts[k]]
-    return join_lines(knots, fits, breaks)
+    return join_lines(model, cuts, fits, breaks) if model.continuous else fits
 
 
 @implements(interface.step_test, Slope)

@@ -44,7 +44,7 @@ def _gain(n_left: float, left: float, n_right: float, right: float) -> float:
 
 
 @implements(interface.gain, Variance)
-def _boundary_gain(model: Variance, left: Moments, right: Moments, at: int) -> float:
+def _boundary_gain(model: Variance, left: Moments, right: Moments, at: int, joined: bool) -> float:
     return _gain(left.n, _power(model, left), right.n, _power(model, right))
 
 
@@ -79,7 +79,9 @@ def _derivatives(model: Variance, first: int, out: Floats) -> None:
     for i in range(len(out)):
         before = y[i] ** 2 + y[i + 1] ** 2 + 2 * model.floor
         after = y[i + 2] ** 2 + y[i + 3] ** 2 + 2 * model.floor
-        out[i] = 2 * (after - before) / (after + before)
+        contrast = (after - before) / (after + before)
+        # Like the root of the likelihood ratio, it outgrows the contrast as that nears 1.
+        out[i] = 2 * contrast * (1 + (contrast * contrast) ** 2 / 2)
 
 
 @implements(interface.residuals, Variance)

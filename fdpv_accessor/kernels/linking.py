@@ -1,0 +1,55 @@
+"""Compiling a kernel and all that it calls as one program.
+
+numba optimises every function and turns it into machine code, then does so again inside each of
+its callers. For kernels as deep as ours that is a third of the time to compile. It also leaves
+several versions of a sum, which round differently, and which one runs depends on what was
+compiled first. So inner functions stay unoptimised IR here, and each entry gets private copies.
+
+This leans on numba's code libraries, which are not public: see the bound in pyproject.toml.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Part(JITCodeLibrary):
+    """IR that is only ever linked into a caller."""
+
+    codegen: Any = SimpleNamespace(set_env=lambda name, env: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _Program(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and "fdpv_accessor" in function.name:
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _IntoLibrary(Compiler):
+    library: type[JITCodeLibrary]
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
+
+
+class AsPart(_IntoLibrary):
+    library = _Part
+
+
+class AsProgram(_IntoLibrary):
+    library = _Program

@@ -1,0 +1,77 @@
+"""What needs a process of its own to measure: first use, memory, and a cluster."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import dask.array
+import numpy as np
+import pandas as pd
+import xarray as xr
+from distributed import Client, LocalCluster
+
+from signals import MODELS
+
+FIRST_CALL = "import fdpv_accessor; fdpv_accessor.segment([0, 1] * 50 + [9, 11] * 50, model={!r})"
+PEAK_MEMORY = """
+import resource, numpy as np, pandas as pd, fdpv_accessor
+x = np.random.default_rng(0).standard_normal(10**8)
+x.reshape(-1, 2, 10**5)[:, 1] += 1.25
+pd.Series(x[:10**6]).fdpv.segment({options})
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+pd.Series(x, copy=False).fdpv.segment({options})
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / len(x))
+"""
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, env=os.environ | environment, check=True, capture_output=True, text=True
+    ).stdout
+
+
+def first_use():
+    rows = []
+    for model in MODELS:
+        rows.append({"model": model})
+        with tempfile.TemporaryDirectory() as cache:
+            for case in ("compiling", "cached"):
+                start = time.perf_counter()
+                python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache)
+                rows[-1][case] = f"{time.perf_counter() - start:.1f}"
+    return pd.DataFrame(rows)
+
+
+def memory():
+    calls = ("A=300", "", "model='slope'", "model='variance'")
+    used = [f"{float(python(PEAK_MEMORY.format(options=options))):.1f}" for options in calls]
+    return pd.DataFrame({"call": [f"`segment({c})`" for c in calls], "bytes per sample": used})
+
+
+def cluster():
+    rows, shape = [], (200_000, 10_000)
+    for layout, chunks in (("by cell", (500, -1)), ("by cell and time", (4000, 1250))):
+        noise = dask.array.random.default_rng(0).standard_normal(shape, chunks=chunks)
+        array = xr.DataArray(noise + np.repeat([0, 1], shape[1] // 2), dims=("cell", "time"))
+        options = {
+            "threads_per_worker": 1,
+            "memory_limit": "1.5GB",
+            "dashboard_address": "127.0.0.1:0",
+        }
+        with LocalCluster(n_workers=2, **options) as workers, Client(workers) as client:
+            before, start = client.run(os.getpid), time.perf_counter()
+            counts = array.fdpv.segment(max_segments=8)["n_segments"].compute()
+            rows.append(
+                {
+                    "chunks": layout,
+                    "seconds": f"{time.perf_counter() - start:.0f}",
+                    "workers killed": len(
+                        set(before.values()) - set(client.run(os.getpid).values())
+                    ),
+                    "cells with their one change": f"{float((counts == 2).mean()):.1%}",
+                }
+            )
+    return pd.DataFrame(rows)

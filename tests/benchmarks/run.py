@@ -1,0 +1,90 @@
+"""Rewrite the tables of docs/benchmarks.md, and the manual's pictures."""
+
+import argparse
+import os
+import re
+import sys
+from datetime import date
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+sys.path += [str(ROOT / "tests"), str(ROOT / "examples")]
+
+import accuracy  # noqa: E402
+import matplotlib.pyplot as plt  # noqa: E402
+import paper  # noqa: E402
+import resources  # noqa: E402
+import speed  # noqa: E402
+
+import pages  # noqa: E402
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+LIBRARIES = ("numpy", "pandas", "numba", "fastcpd", "skchange", "ruptures")
+
+
+def machine():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    return (
+        f"Measured on {date.today()} on {len(os.sched_getaffinity(0))} cores of an "
+        f"{processor[1] if processor else os.uname().machine}, "
+        f"with Python {sys.version.split()[0]}, {versions}."
+    )
+
+
+def pictures():
+    for page in pages.PAGES:
+        for block, _ in pages.run_page(page):
+            if block["image"]:
+                plt.savefig(page.parent / block["image"], dpi=90)
+    paper.draw_hats(ROOT / "docs" / "images" / "hats.png")
+
+
+TABLES = {
+    "machine": machine,
+    "peers": speed.against_peers,
+    "batches": speed.batches,
+    "groups": speed.groups,
+    "variants": speed.variants,
+    "variants-window": partial(speed.variants, A=300),
+    "methods": speed.methods,
+    "first-use": resources.first_use,
+    "memory": resources.memory,
+    "cluster": resources.cluster,
+    "clean": accuracy.clean_signals,
+    "rough": accuracy.rough_noise,
+    "false": accuracy.false_changes,
+    "promise": accuracy.promise,
+    "calibration": accuracy.calibration,
+    "paper": partial(paper.study, 2000),
+    "pictures": pictures,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", help=f"from {', '.join(TABLES)}, real; default all")
+    parser.add_argument("--data", type=Path, help="the folder of real recordings")
+    args = parser.parse_args()
+    tables = TABLES | ({"real": partial(accuracy.real, args.data)} if args.data else {})
+    if unknown := set(args.tables) - set(tables):
+        parser.error(f"no table {sorted(unknown)}; 'real' needs --data")
+    for name in args.tables or tables:
+        if (result := tables[name]()) is None:
+            continue
+        text = (
+            result
+            if isinstance(result, str)
+            else result.to_markdown(index=False, disable_numparse=True)
+        )
+        print(f"\n{name}\n{text}", flush=True)
+        before, opening, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        PAGE.write_text(
+            f"{before}{opening}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8"
+        )
+
+
+if __name__ == "__main__":
+    main()

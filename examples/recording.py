@@ -10,6 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 TIME_NAMES = re.compile(r"time|date|^t$|elapsed|second", re.IGNORECASE)
 HEART_NAMES = re.compile(r"heart|pulse|bpm|(^|[^a-z])(hr|rr|ibi)([^a-z]|$)", re.IGNORECASE)
+SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100, as spreadsheets count
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 
 
@@ -104,7 +105,13 @@ def _times(text: pd.Series, time_format: str | None, decimal: str | None) -> pd.
     if time_format:
         times = pd.to_datetime(given, format=time_format, errors="coerce", utc="%z" in time_format)
     elif re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", given.iloc[0], re.IGNORECASE):
-        return _numbers(text, decimal)
+        numbers = _numbers(text, decimal)
+        if numbers.dropna().between(*SERIAL_DAYS).all() and numbers.diff().median() < 0.01:
+            raise ValueError(
+                f"line {given.index[0]}: {given.iloc[0]!r} looks like a spreadsheet's day number. "
+                "Format the column as a date and time, and save the file again."
+            )
+        return numbers
     elif re.fullmatch(r"\d+:\d\d:\d\d([.,]\d+)?", given.iloc[0]):
         times = pd.to_timedelta(given.str.replace(",", "."), errors="coerce")
         if (back := times.diff().abs() > pd.Timedelta("12h")).any():

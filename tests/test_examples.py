@@ -104,6 +104,7 @@ def test_a_csv_as_people_save_it(text, tmp_path):
         ("time,a,b\n1,2,3\n", "--column"),
         ("time,hr\n23:59:59,60\n00:00:00,61\n", "line 3.*midnight"),
         ("time,hr\n" + "2026-03-14 09:00,60\n" * 30, "seconds were probably lost"),
+        ("time,hr\n43728.590313,60\n43728.590324,61\n", "spreadsheet's day number"),
         ("", "no header"),
     ],
 )

@@ -22,6 +22,8 @@ from .series import SeriesAccessor
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
+
 
 @xr.register_dataarray_accessor("fdpv")  # type: ignore[no-untyped-call]
 class DataArrayAccessor:
@@ -272,7 +274,6 @@ def _positions(grid: Grid, table: xr.Dataset) -> list[xr.DataArray]:
         parts = list(xr.align(grid.array, *parts, join="exact", copy=False)[1:])
     except ValueError as error:
         raise ValueError(f"table is about other cells than the array: {error}") from error
-    parts = [part.reset_coords(drop=True) for part in parts]
     if not grid.cells.lazy:
         return [part.compute() for part in parts]
     sizes = {name: grid.array.variable.chunksizes.get(name, -1) for name in start.dims}
@@ -326,4 +327,6 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
         grid.array.coords.to_dataset().drop_dims([grid.dim], errors="ignore").coords,
         attrs,
     )
+    if timeline.unit:  # older xarray would write a lazy one as if it were in nanoseconds
+        result["duration"].encoding = {"units": UNIT_NAMES[timeline.unit], "dtype": "int64"}
     return result.assign_coords(segment=np.arange(result.sizes["segment"]))

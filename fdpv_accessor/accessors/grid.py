@@ -79,12 +79,15 @@ class Grid:
         dims: list[list[Hashable]],
         sizes: dict[Hashable, int] | None = None,
     ) -> Any:
-        """Call `function(data, *tables)` on each block, with a row per cell in and out."""
+        """Call `function(data, *tables)` on each block, with a row per cell in and out.
+
+        The results are Variables, with no coordinates.
+        """
         return xr.apply_ufunc(
             partial(_on_block, function, self.cells),
-            self.array,
+            self.array.variable,
             self._numbers,
-            *tables,
+            *(table.variable for table in tables),
             input_core_dims=[[self.dim], [], *[["segment"]] * len(tables)],
             output_core_dims=dims,
             dask="parallelized",
@@ -97,8 +100,8 @@ class Grid:
         self, function: Callable[..., Any], dtype: type, *tables: xr.DataArray
     ) -> xr.DataArray:
         """A result of the array's own shape."""
-        result: xr.DataArray = self.apply(function, *tables, dtypes=[dtype], dims=[[self.dim]])
-        return result.transpose(*self.array.dims).assign_coords(self.array.coords)
+        result = self.apply(function, *tables, dtypes=[dtype], dims=[[self.dim]])
+        return xr.DataArray(result.transpose(*self.array.dims), self.array.coords, name=self.array.name)
 
 
 def _on_block(

@@ -80,14 +80,12 @@ def _whole_numbers(column: Any, name: str) -> Ints:
 
 
 def _refuse_absent(data: Data, absent: Ints, origins: Ints, sizes: Ints) -> None:
-    timeline, valid = data.timeline, np.isfinite(data.values)
-    if timeline.order is not None:
-        valid = valid[:, timeline.order]
-    if timeline.untimed is not None:
-        valid[:, timeline.untimed] = False
+    timeline = data.timeline
+    valid = timeline.valid(data.values[:, timeline.original(np.arange(len(timeline.index)))])
     if (has_data := np.logical_or.reduceat(valid.reshape(-1), origins)[absent]).any():
         first = int(absent[has_data][0])
         raise ValueError(
             f"table does not fit the {data.describe(first)}: it has no segment for its "
-            f"{sizes[first]} rows. Use the whole table, with the same `on` and `by`."
+            f"{sizes[first]} rows. Use the whole table, with the same `on` and `by`. If it was "
+            "read from CSV, check that its keys are unchanged (dtype=, keep_default_na=)."
         )

@@ -52,7 +52,7 @@ class Span(NamedTuple):
 class Chunk:
     """The finite samples of a run of series, and the way back to their rows."""
 
-    def __init__(self, data: Data, span: Span, clocked: bool, timed: bool) -> None:
+    def __init__(self, data: Data, span: Span, clocked: bool, ruled: bool) -> None:
         timeline, copies = data.timeline, len(span.variables)
         bounds = timeline.offsets[span.groups.start : span.groups.stop + 1]
         self.variables = slice(span.variables.start, span.variables.stop)
@@ -69,24 +69,22 @@ class Chunk:
         clock = timeline.clock[self.rows] if clocked else np.empty(0)
         offsets = bounds - bounds[0]
         clock_offsets = offsets[:-1]
-        if copies > 1:
+        if copies != 1:
             starts = np.arange(copies)[:, None] * self.shape[1] + clock_offsets
             offsets, clock_offsets = np.append(starts, len(values)), np.tile(clock_offsets, copies)
         self.row_offsets: Ints = offsets
 
-        valid = np.isfinite(values)
-        if timeline.untimed is not None:
-            valid.reshape(self.shape)[:, timeline.untimed[self.rows]] = False
+        valid = timeline.valid(values.reshape(self.shape), self.rows).reshape(-1)
         self.valid: Flags | None = None
         if not valid.all():
             missing = np.flatnonzero(~valid)
             self.valid, self._valid_before = valid, missing - np.arange(len(missing))
             values, offsets = values[valid], offsets - np.searchsorted(missing, offsets)
-            clock = (np.tile(clock, copies) if copies > 1 else clock)[valid[: len(clock) * copies]]
+            clock = (np.tile(clock, copies) if copies != 1 else clock)[valid[: len(clock) * copies]]
             clock_offsets = offsets[:-1]
         values = values.view()
         values.flags.writeable = False  # one form, so that the kernels compile once
-        self.batch = Batch(values, offsets, clock, clock_offsets, timed)
+        self.batch = Batch(values, offsets, clock, clock_offsets, ruled)
         self.lengths: Ints = offsets[1:] - offsets[:-1]
 
     def rows_of(self, samples: Ints) -> Ints:
@@ -130,17 +128,17 @@ def for_each_chunk(
     data: Data,
     job: Callable[[Chunk], R],
     clocked: bool = False,
-    timed: bool = False,
+    ruled: bool = False,
     stop: Ints | None = None,
 ) -> list[R]:
     """The results of `job`, in order. If the wait is cut short, stop[0] is set for it to see.
 
-    Kernels need the clock if `clocked`, and the rules for boundaries need it if `timed`.
+    Kernels need the clock if `clocked`, and the rules for boundaries need it if `ruled`.
     """
     spans = _spans(data)
 
     def work(span: Span) -> R:
-        return job(Chunk(data, span, clocked or timed, timed))
+        return job(Chunk(data, span, clocked or ruled, ruled))
 
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()

@@ -1,5 +1,6 @@
 """The array-level search that serves every container."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def find_segments(data: Data, options: Options, warn_empty: bool = True) -> Segm
     def job(chunk: Chunk) -> Segments:
         return search_chunk(chunk, request, exact(chunk) if exact else None)
 
-    parts = for_each_chunk(data, job, request.clocked, request.timed, stop if exact else None)
+    parts = for_each_chunk(data, job, request.clocked, request.ruled, stop if exact else None)
     segments = parts[0]
     if len(parts) > 1:
         segments = Segments(
@@ -115,7 +116,7 @@ def _positions(chunk: Chunk, series: Ints, counts: Ints, found: Columns) -> Colu
 
 def _significance(found: Columns, n: Ints, total: Ints, options: Options) -> Columns:
     p = significance.p_values(
-        found["statistic"], found["df_num"], found["df_denom"], found["tails"]
+        found["statistic"], found["df_num"], found["df_denom"], found["sides"]
     )
     searched = np.append(~np.isnan(p), False)
     before, after = n[:-1], n[1:]
@@ -136,10 +137,9 @@ def _joined(parts: list[Columns]) -> Columns:
 
 
 def _refuse_too_many(chunk: Chunk, request: Request, n_changes: int) -> None:
-    if request.lone and (n := int(chunk.lengths[0])):
-        least = max(request.settings.min_count, request.options.model.traits.least_size)
-        if n_changes > (most := max(n // least - 1, 0)):
-            raise _too_many(n_changes, most, n)
+    n = int(chunk.lengths[0]) if request.lone else 0
+    if n and n_changes > (most := max(n // request.least_count - 1, 0)):
+        raise _too_many(n_changes, most, n)
 
 
 def _too_many(n_changes: int, most: int, n: int) -> ValueError:
@@ -169,5 +169,13 @@ def _check_shortfall(data: Data, options: Options, segments: Segments, warn_empt
         warnings.warn(
             f"{len(affected)} of {len(samples)} series are empty, or too short for A or n_changes, "
             f"and got as many segments as fit: {'; '.join(names)}{more}.",
-            stacklevel=5,
+            stacklevel=_depth_of_caller(),
         )
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` of the user's own line."""
+    frame, depth = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith(("fdpv_accessor.", "xarray.")):
+        frame, depth = frame.f_back, depth + 1
+    return depth

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 SECONDS_PER_YEAR = 365.25 * 86400
+# No run of whole months is more than this over its average length.
+CALENDAR_SLACK = 2 * 86400
 _CALENDAR = re.compile(r"\s*(\d+\.?\d*|\.\d+)?\s*(year|month)s?\s*", re.IGNORECASE)
 TYPES = (str, datetime.timedelta, np.timedelta64, pd.offsets.BaseOffset)
 
@@ -16,6 +18,13 @@ TYPES = (str, datetime.timedelta, np.timedelta64, pd.offsets.BaseOffset)
 class Duration(NamedTuple):
     seconds: float
     text: str  # as the user gave it
+
+    @property
+    def longest(self) -> "Duration":
+        """For a count of months or years, the most that it can be on the calendar."""
+        if _CALENDAR.fullmatch(self.text) and self.seconds >= SECONDS_PER_YEAR / 12:
+            return Duration(self.seconds + CALENDAR_SLACK, self.text)
+        return self
 
 
 def parse_duration(name: str, value: Any) -> Duration:
@@ -27,7 +36,7 @@ def parse_duration(name: str, value: Any) -> Duration:
     if not seconds > 0:
         raise ValueError(
             f"{name}={value!r} is not a positive duration. "
-            "Give a number with its unit, such as '30s', '5min' or '2 years'."
+            "Give a number with its unit, such as '30s', '5min', '1 month' or '2 years'."
         )
     return Duration(seconds, str(value))
 

@@ -23,7 +23,7 @@ def exact_search(
     """Each series' penalty, and the function that cuts a chunk. Refuses hours of work."""
     options, settings = request.options, request.settings
     n_changes = -1 if options.n_changes is None else options.n_changes
-    min_count = max(settings.min_count, options.model.traits.least_size)
+    min_count = request.least_count
 
     def plan(chunk: Chunk) -> Floats:
         plans, n = np.zeros((len(chunk.lengths), 3)), chunk.lengths.astype(float)
@@ -39,7 +39,7 @@ def exact_search(
         return np.column_stack([plans[:, :2], seconds, layers * n])
 
     quiet = replace(data, progress=False)
-    plans = np.concatenate(for_each_chunk(quiet, plan, request.clocked, request.timed))
+    plans = np.concatenate(for_each_chunk(quiet, plan, request.clocked, request.ruled))
     working, penalties, seconds, stored = plans.T
     _refuse_excess(data, seconds, stored, options.model.name)
 

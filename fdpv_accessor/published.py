@@ -72,14 +72,14 @@ def step_one(data: Data, options: Options) -> StepOne:
                 threshold[inner] = error * math.sqrt(2 / window)
         with np.errstate(all="ignore"):
             excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
-        if request.timed:
+        if request.ruled:
             excess[1:][np.diff(chunk.batch.clock) == 0] = 0
         peaks = take_peaks(excess, window)
         cuts = np.concatenate([[0], peaks, [n]])
         tested = search_chunk(chunk, request, (cuts, np.array([0, len(cuts)]))).columns["p_value"]
         return StepOne(chunk.rows_of(np.arange(n)), derivative, threshold, peaks, tested[1:])
 
-    return for_each_chunk(data, job, request.clocked, request.timed)[0]
+    return for_each_chunk(data, job, request.clocked, request.ruled)[0]
 
 
 def _local_noise(chunk: Chunk, request: Request, window: int) -> Floats:

@@ -22,9 +22,7 @@ def regress(
         raise ValueError(f"k={k} is out of range: the table's {known} to {segments - 1}.")
     timeline, rows = data.timeline, np.arange(bounds.cuts[k - boundary], bounds.cuts[k + 1])
     values = data.values[0, timeline.original(rows)].astype(float)
-    valid = np.isfinite(values)
-    if timeline.untimed is not None:
-        valid &= ~timeline.untimed[rows]
+    valid = timeline.valid(values, rows)
     rows, values = rows[valid], values[valid]
     after = rows >= bounds.cuts[k]
     if not after.any() or (boundary and after.all()):

@@ -24,6 +24,18 @@ def slope_ticks(timeline: Timeline, options: Options) -> float:
     return timeline.in_ticks("slope_per", Duration(1.0, "s"), options.time_unit)
 
 
+def _longest_step(timeline: Timeline, options: Options) -> float:
+    """`max_gap` in ticks, with room for the rounding of stamps that are floats."""
+    if (gap := options.max_gap) is None:
+        return np.inf
+    longest = timeline.in_ticks(
+        "max_gap", gap.longest if isinstance(gap, Duration) else gap, options.time_unit
+    )
+    if timeline.ticks is not None and timeline.ticks.dtype.kind == "f":
+        longest += 4 * np.spacing(np.abs(timeline.ticks).max(initial=0))
+    return longest
+
+
 class Request:
     """Raises at once for options that the timeline cannot serve."""
 
@@ -45,9 +57,10 @@ class Request:
             min_span=timeline.in_ticks("min_size", size, unit)
             if isinstance(size, Duration)
             else 0.0,
-            max_gap=np.inf if gap is None else timeline.in_ticks("max_gap", gap, unit),
+            max_gap=_longest_step(timeline, options),
         )
-        self.timed = timeline.tied or isinstance(size, Duration) or gap is not None
+        self.ruled = timeline.tied or isinstance(size, Duration) or gap is not None
+        self.least_count = max(self.settings.min_count, options.model.traits.least_size)
         self.clocked = options.model.needs_time or any(self._spans)
 
     def workspace(self, chunk: Chunk) -> tuple[Model, Floats]:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from .bounds import Bounds
 from .chunks import Chunk, Data, per_row
 from .kernels.jit import Floats, Ints
+from .kernels.lines import fit_lines
 from .kernels.prepare import flag_outliers
 from .kernels.published import derive_each
-from .kernels.refit import fit_lines
 from .options import Options
 from .request import Request
 from .timeline import Flags

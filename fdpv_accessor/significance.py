@@ -11,7 +11,7 @@ SEARCH_RATE_OF_LINES, SEARCH_RATE_OF_HINGE = 2.0, 1 / 3
 SMALLEST_P = 1e-300
 
 
-def p_values(statistic: Floats, df_num: Floats, df_denom: Floats, tails: Floats) -> Floats:
+def p_values(statistic: Floats, df_num: Floats, df_denom: Floats, sides: Floats) -> Floats:
     """The p-values of F statistics, from statsmodels. NaN where there is no test."""
     from statsmodels.stats.contrast import ContrastResults
 
@@ -20,7 +20,7 @@ def p_values(statistic: Floats, df_num: Floats, df_denom: Floats, tails: Floats)
         test = ContrastResults(
             F=statistic[tested], df_num=df_num[tested], df_denom=df_denom[tested]
         )
-        p[tested] = np.minimum(test.pvalue * tails[tested], 1.0)
+        p[tested] = np.minimum(test.pvalue * sides[tested], 1.0)
     return p
 
 

@@ -28,11 +28,15 @@ def read_stamps(index: "pd.Index[Any]") -> Stamps:
     if index.dtype == object and len(index) and hasattr(index[0], "calendar"):
         return Stamps("time", xr.CFTimeIndex(index).asi8, None, "us")
     if (times := _as_times(index)) is not None:
-        ticks = np.asarray(times.asi8)
-        missing = (
-            _if_any(ticks == pd.NaT.value) if len(ticks) and ticks.min() == pd.NaT.value else None
-        )
-        return Stamps("time", ticks, missing, times.unit)
+        ticks, unit = np.asarray(times.asi8), times.unit
+        earliest, missing = int(ticks.min(initial=0)), None
+        if earliest == pd.NaT.value:
+            missing = ticks == pd.NaT.value
+            earliest = int(ticks[~missing].min(initial=0))
+        # Nanoseconds count only 292 years, so the distances of a longer span would overflow.
+        if unit == "ns" and earliest < 0 and int(ticks.max()) - earliest > np.iinfo(np.int64).max:
+            ticks, unit = ticks // 1000, "us"
+        return Stamps("time", ticks, missing, unit)
 
     labels = pd.Series(index, copy=False)
     if index.dtype.kind in "bc" or not holds_numbers(labels):

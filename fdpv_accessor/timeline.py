@@ -27,7 +27,7 @@ class Timeline:
     step: int = 1
     unit: str | None = None  # of the ticks of a true time index: "s", "ms", "us" or "ns"
     untimed: Flags | None = None  # rows whose label is missing
-    tied: bool = False  # whether a group may repeat a stamp
+    tied: bool = False  # False if no group repeats a stamp
     # What the abscissa is: "time", "numbers", "positions", or positions for want of "text".
     kind: str = "positions"
 
@@ -63,6 +63,13 @@ class Timeline:
             return (later - earlier) * self.step
         distances: NDArray[Any] = self.ticks[later] - self.ticks[earlier]
         return distances.view(f"m8[{self.unit}]") if self.unit else distances
+
+    def valid(self, arranged: NDArray[Any], rows: slice | Ints = slice(None)) -> Flags:
+        """Which values, whose last axis holds these arranged rows, are finite and have a time."""
+        valid: Flags = np.isfinite(arranged)
+        if self.untimed is not None:
+            valid[..., self.untimed[rows]] = False
+        return valid
 
     def restore(self, arranged: NDArray[Any]) -> NDArray[Any]:
         """Put the last axis back in the original order of the rows."""

@@ -193,3 +193,12 @@ def test_the_recipe_for_dask_dataframes(client):
     )
     table = client.compute(lazy).result().sort_values(["subject", "segment"], ignore_index=True)
     pd.testing.assert_frame_equal(table, segment(frame), check_dtype=False)
+
+
+@pytest.mark.parametrize("shape", [(300, 0), (0, 3)])
+def test_empty_dimensions(shape, model):
+    array = xr.DataArray(np.zeros(shape), dims=("time", "cell"))
+    for version in (array, array.chunk()):
+        ds = version.fdpv.segment(model=model).compute()
+        assert ds["n_segments"].values.tolist() == [0] * shape[1]
+        assert version.fdpv.fitted(ds).shape == version.fdpv.outliers().shape == shape

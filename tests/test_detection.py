@@ -138,8 +138,63 @@ def test_one_hinge_is_the_least_squares_threshold(rng):
     assert table["start_lo"][1] <= 130 <= table["start_hi"][1]
 
 
+def test_variability_is_found_under_a_restless_mean(rng):
+    wandering = 8 * NOISES["low-pass"](rng, 3000)
+    series = pd.Series(
+        wandering.cumsum() / 10 + with_changes("variance", (6, 2, 6), (1000,) * 3, white(rng, 3000))
+    )
+    np.testing.assert_allclose(
+        changes(series.fdpv.segment(model="variance")), [1000, 2000], atol=20
+    )
+
+
 def test_tied_values_do_not_break_the_variance(rng):
     series = pd.Series(
         np.round(with_changes("variance", (0, 0.6, 3), (400,) * 3, white(rng, 1200)))
     )
     np.testing.assert_allclose(changes(series.fdpv.segment(model="variance")), [400, 800], atol=15)
+
+
+@pytest.mark.parametrize("size", [3, 5, 20, 1000])
+@pytest.mark.parametrize("A", [None, 30])
+def test_a_jump_of_any_size_is_not_a_short_ramp(size, A, rng):
+    draws = size * (np.arange(200) >= 101) + rng.normal(size=(100, 200))
+    table = pd.DataFrame(draws.T).fdpv.segment(model="slope", A=A)
+    assert (table.groupby("variable").size() == 2).mean() > 0.9
+
+
+def test_noiseless_jumps_between_lines_are_exact():
+    series = pd.Series(np.repeat([0, 1, 0, 1000, 1010], [257, 10, 246, 100, 50]))
+    assert changes(series.fdpv.segment(model="slope")) == [257, 267, 513, 613]
+
+
+def test_a_loud_stretch_hides_nothing_in_a_quiet_one(rng):
+    noise = np.repeat([0.01, 5], 400) * white(rng, 800)
+    table = pd.Series(with_changes("mean", (0, 0.1, 5, 15), (200,) * 4, noise)).fdpv.segment()
+    np.testing.assert_allclose(changes(table), [200, 400, 600], atol=4)
+    spreads = pd.Series(with_changes("variance", (1, 4, 1e4, 1), (200,) * 4, white(rng, 800)))
+    np.testing.assert_allclose(
+        changes(spreads.fdpv.segment(model="variance")), [200, 400, 600], atol=6
+    )
+
+
+def test_a_bend_in_the_mean_is_no_change_in_variance(rng):
+    x, noise = np.arange(600), rng.normal(size=(100, 600))
+    assert quiet_share(3 * np.abs(x - 300) + noise, model="variance") > 0.9
+    assert quiet_share(30 * np.sin(x / 30) + noise, model="variance") > 0.9
+
+
+def test_a_ramp_at_an_end_is_no_spike(rng):
+    series = pd.Series(5.0 * (np.arange(600) - 590).clip(0) + 0.01 * white(rng, 600))
+    assert changes(series.fdpv.segment(model="slope")) == [590]
+    assert not series[::-1].fdpv.outliers().any()
+    series.iloc[[0, 1, -1]] = 500
+    assert np.flatnonzero(series.fdpv.outliers()).tolist() == [0, 1, 599]
+
+
+def test_an_untypical_start_does_not_blind_the_spike_guard(rng):
+    rr = 800 + 4 * np.round(0.7 * white(rng, 5000))
+    rr[:300] = 800
+    missed = np.flatnonzero(rng.random(5000) < np.where(np.arange(5000) < 300, 0.15, 0.02))
+    rr[missed] *= 2
+    assert pd.Series(rr).fdpv.outliers()[missed].mean() > 0.9

@@ -192,3 +192,12 @@ def test_ctrl_c_stops_the_workers(rng):
         if not worker.daemon:
             worker.join(20)
             assert not worker.is_alive()
+
+
+def test_nested_columns_survive_parquet(tmp_path):
+    frame = pd.DataFrame({("a", "x"): example(), ("a", "y"): example(seed=1)})
+    table = frame.fdpv.segment()
+    table.to_parquet(tmp_path / "table")
+    assert_frame_equal(
+        frame.fdpv.labels(pd.read_parquet(tmp_path / "table")), frame.fdpv.labels(table)
+    )

@@ -255,3 +255,19 @@ def test_the_function_takes_arrays_and_lists():
         fdpv_accessor.segment([[1, 2], [3, 4]])
     with pytest.raises(TypeError, match="not a str"):
         fdpv_accessor.segment("ride.csv")
+
+
+def test_nanoseconds_may_span_more_than_292_years():
+    years = pd.date_range("1700", "2020", freq="YS").as_unit("ns")
+    table = pd.Series(years.as_unit("s").asi8 * 2.0, years).fdpv.segment(model="slope")
+    assert table["slope"].tolist() == [pytest.approx(2)]
+    assert table["duration"][0].days == (years[-1].date() - years[0].date()).days
+
+
+@pytest.mark.parametrize("factor", [1e-9, 1 / 60])
+def test_units_move_no_boundary_in_rounded_data(model, factor, rng):
+    levels = np.repeat(rng.normal(0, 2, (100, 10)), 100, axis=1)
+    frame = pd.DataFrame(np.round(levels + rng.normal(size=levels.shape)).T)
+    assert changes((frame * factor).fdpv.segment(model=model)) == changes(
+        frame.fdpv.segment(model=model)
+    )

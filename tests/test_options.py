@@ -137,3 +137,40 @@ def test_bad_options_are_named(options, error, message):
 def test_a_duration_needs_a_time_axis(name):
     with pytest.raises(ValueError, match=f"{name}='5s' is a duration.*time_unit='s'"):
         example().reset_index(drop=True).fdpv.segment(model="slope", **{name: "5s"})
+
+
+def test_min_size_moves_a_boundary_rather_than_lose_it(rng):
+    late = pd.Series(with_changes("mean", (0, 8), (500, 49), white(rng, 549)))
+    assert changes(late.fdpv.segment(min_size=50)) == [499]
+    pulse = pd.Series(with_changes("mean", (0, 8, 0), (500, 20, 500), white(rng, 1020)))
+    first, last = changes(pulse.fdpv.segment(min_size="50s", time_unit="s"))
+    assert first <= 500 < 520 <= last
+
+
+def test_n_changes_finds_room_between_ties_and_pauses(rng):
+    tied = pd.Series(white(rng, 12), np.arange(12) // 2)
+    assert [len(tied.fdpv.segment(n_changes=k)) for k in range(6)] == [1, 2, 3, 4, 5, 6]
+    paused = pd.Series(white(rng, 12), np.arange(12) + np.arange(12) // 4 * 50)
+    assert len(paused.fdpv.segment(n_changes=2, max_gap=5)) == 5
+
+
+def test_n_changes_where_every_place_is_as_good(model, rng):
+    held = np.repeat(rng.integers(0, 3, (200, 30)), 4, axis=1)
+    for frame in (pd.DataFrame(np.arange(36) % 2), pd.DataFrame(held.T)):
+        table = frame.fdpv.segment(model=model, n_changes=5)
+        assert len(table) == 6 * frame.shape[1]
+        assert table["n"].min() >= (5 if model == "variance" else 3)
+
+
+@pytest.mark.parametrize(
+    ("index", "options"),
+    [
+        (np.arange(1000) * 0.1, {"max_gap": 0.1}),
+        (1.8e9 + np.arange(1000) * 0.1, {"max_gap": "100ms", "time_unit": "s"}),
+        (pd.date_range("1900", periods=1000, freq="MS"), {"max_gap": "1 month"}),
+        (pd.date_range("1900", periods=1000, freq="QS"), {"max_gap": "3 months"}),
+    ],
+)
+def test_max_gap_of_one_step_splits_only_where_one_is_missing(index, options):
+    series = pd.Series(np.ones(1000), index)
+    assert changes(series.drop(series.index[400]).fdpv.segment(**options)) == [400]

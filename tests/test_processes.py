@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import fdpv_accessor
+from fdpv_accessor.kernels.spikes import block_count
 from signals import MODELS, example
 
 
@@ -61,3 +62,13 @@ print(pd.Series([0] * 9 + [99] + [0] * 9).fdpv.outliers().sum(), flag_outliers.s
 def test_importing_leaves_the_heavy_libraries_for_later():
     heavy = "{'matplotlib', 'statsmodels', 'dask', 'scipy.stats'}"
     assert run(f"import sys, fdpv_accessor; print(sorted({heavy} & set(sys.modules)))") == "[]\n"
+
+
+def test_the_kernels_also_run_uncompiled():
+    code = "import fdpv_accessor; print(fdpv_accessor.segment([0, 1] * 40 + [7, 8] * 40).start[1])"
+    assert run(code, NUMBA_DISABLE_JIT="1") == "80\n"
+
+
+def test_an_inner_kernel_refuses_a_call_from_python():
+    with pytest.raises(TypeError, match="py_func"):
+        block_count(100)

@@ -55,6 +55,8 @@ class Grid:
                 f"dim={self.dim!r} is not a dimension. Name the one to segment along: {array.dims}."
             )
         others = {name: array.get_index(name) for name in array.dims if name != self.dim}
+        if not array.size:  # dask cannot cut nothing into blocks
+            array = array.compute()
         lazy = array.chunks is not None
         self.cells = Cells(
             timeline_of(array.get_index(self.dim)), others, lazy, progress and not lazy
@@ -101,7 +103,9 @@ class Grid:
     ) -> xr.DataArray:
         """A result of the array's own shape."""
         result = self.apply(function, *tables, dtypes=[dtype], dims=[[self.dim]])
-        return xr.DataArray(result.transpose(*self.array.dims), self.array.coords, name=self.array.name)
+        return xr.DataArray(
+            result.transpose(*self.array.dims), self.array.coords, name=self.array.name
+        )
 
 
 def _on_block(

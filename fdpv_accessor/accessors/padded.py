@@ -61,7 +61,7 @@ def padded_segments(options: Options, room: int | None, data: Data) -> tuple[NDA
     if room is not None and most > room:
         raise ValueError(
             f"The {data.describe(int(counts.argmax()))} has {most} segments, more than "
-            f"max_segments={room}. Pass max_segments={most} or more."
+            f"max_segments={room}. It needs at least max_segments={most}."
         )
     columns, dtypes = (
         labelled(segments, data.timeline, options.model),

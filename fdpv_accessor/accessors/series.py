@@ -119,8 +119,8 @@ class SeriesAccessor:
     ) -> pd.DataFrame:
         """Segment by penalised least squares: the exact minimum, under independent noise.
 
-        Slopes and variances take time quadratic in the length of a segment. A request that
-        would take more than about ten minutes is refused.
+        Slopes and variances take time quadratic in the length of a segment. Such a request
+        is refused if it would take more than about ten minutes.
 
         Parameters
         ----------
@@ -194,7 +194,8 @@ class SeriesAccessor:
     ) -> pd.DataFrame:
         """Step 1 as published: take the largest peak, blank `A` samples on each side, repeat.
 
-        Keeping the rows with ``p_value < p2`` is the paper's method to the letter.
+        With ``noise="iid"``, keeping the rows with ``p_value < p2`` is the paper's method. The
+        threshold has level `p1`, which the paper's limit formula undershoots.
 
         Parameters
         ----------

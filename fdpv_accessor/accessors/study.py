@@ -57,7 +57,7 @@ class Study:
     @staticmethod
     def variables_in(frame: pd.DataFrame, table: pd.DataFrame) -> list[Hashable]:
         """The frame's columns that the table names."""
-        named = pd.Index(table["variable"].unique())
+        named = _as_labels(table["variable"]).unique()
         found = _lookup(frame.columns.unique().to_flat_index(), named)
         if (found < 0).any():
             raise ValueError(
@@ -68,7 +68,7 @@ class Study:
     def series_of(self, table: pd.DataFrame) -> Ints:
         """The series of each row of `table`; -1 if it is about other variables or groups."""
         require_table(table, keys=tuple(self.keys))
-        variable = _lookup(self.variables.to_flat_index(), pd.Index(table["variable"]))
+        variable = _lookup(self.variables.to_flat_index(), _as_labels(table["variable"]))
         group = np.zeros(len(table), np.int64)
         if self.keys:
             levels = {name: values.unique() for name, values in self.keys.items()}
@@ -108,6 +108,10 @@ def _as_list(frame: pd.DataFrame, names: Any) -> list[Hashable]:
     if names is None:
         return []
     is_one = not pd.api.types.is_list_like(names) or (isinstance(names, tuple) and names in frame)
+    if isinstance(names, pd.Series):
+        raise TypeError(
+            "Columns and groups are given by name, not as a Series. Use assign() first."
+        )
     return [names] if is_one else list(names)
 
 
@@ -128,8 +132,14 @@ def _locate(frame: pd.DataFrame, argument: str, names: list[Hashable]) -> Ints:
         name = names[int(found.argmin())]
         if name in labels:
             raise ValueError(f"{argument}={name!r} names several columns. Rename them first.")
+        levels = [
+            level for level in frame.index.names if level is not None and argument != "columns"
+        ]
         listed = ", ".join(map(shown, labels[:12])) + (", ..." if len(labels) > 12 else "")
-        raise ValueError(f"{argument}={name!r} is not a column. The columns are {listed}.")
+        raise ValueError(
+            f"{argument}={name!r} is not a column. The columns are {listed}"
+            + (f"; the index levels are {levels}." if levels else ".")
+        )
     return once[found]
 
 
@@ -157,11 +167,18 @@ def _positions(frame: pd.DataFrame, columns: Any, taken: list[Hashable]) -> Ints
     return slice(None) if numeric.all() else np.flatnonzero(numeric)
 
 
+def _as_labels(column: "pd.Series[Any]") -> "pd.Index[Any]":
+    """Parquet hands back the tuples of a MultiIndex as arrays."""
+    if len(column) and isinstance(column.iloc[0], np.ndarray):
+        column = column.map(tuple)
+    return pd.Index(column, tupleize_cols=False)
+
+
 def _lookup(known: "pd.Index[Any]", asked: "pd.Index[Any]") -> Ints:
     """Where each of `asked` lies in `known`, or -1. Saving as CSV may have changed its type."""
     codes, distinct = asked.factorize(use_na_sentinel=False)
     places: dict[Any, int] = {}
-    for spellings in (known.astype(str), map(str, known), known):
+    for spellings in (known.astype(str), map(str, known.to_numpy()), map(str, known), known):
         places |= {label: k for k, label in enumerate(spellings)}
     missing = int(known.isna().argmax()) if known.hasnans else -1
     found = [places.get(label, places.get(str(label), -1)) for label in distinct]

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from .extremes import from_bits, to_bits
 from .jit import Floats, Ints, allocating, plain
 from .locate import sharpen
-from .models.interface import Model, gain, joins, merge, traits
+from .marks import mark, marked, no_marks
+from .models.interface import Model, gain, joins, merge
 from .moments import load, store
 from .partition import Partition, Price, best_partition, fit_segments, refit
 from .rules import Rules, is_long_enough, is_pause, is_tied, may_split
@@ -40,72 +42,94 @@ def _at_least(model: Model, atoms: Partition, rules: Rules, wanted: int, penalty
 
 
 @plain
-def _drop_weakest(model: Model, parts: Partition, count: int, rules: Rules) -> None:
-    weakest, least = 0, np.inf
-    for k in range(1, count):
-        if not is_pause(rules, parts.cuts[k]):
-            saved = gain(
-                model, load(parts.fits, k - 1), load(parts.fits, k), parts.cuts[k], joins(model)[1]
-            )
-            if weakest == 0 or saved < least:
-                weakest, least = k, saved
-    fits = parts.fits
-    store(fits, weakest - 1, merge(model, load(fits, weakest - 1), load(fits, weakest)))
-    for k in range(weakest, count):
-        parts.cuts[k] = parts.cuts[k + 1]
-        if k + 1 < count:
-            store(fits, k, load(fits, k + 1))
+def _kth_smallest(values: Floats, k: int) -> float:
+    """By bisection on the bits of values that are not negative."""
+    low, high = 0, to_bits(np.inf)
+    while low < high:
+        middle, count = low + (high - low) // 2, 0
+        for i in range(len(values)):
+            count += to_bits(values[i]) <= middle
+        low, high = (low, middle) if count >= k else (middle + 1, high)
+    return from_bits(low)
+
+
+@allocating
+def _without_weakest(model: Model, parts: Partition, rules: Rules, most: int) -> Partition:
+    """Drop up to `most` of the weakest changes, no two of them neighbours, and at least one."""
+    cuts, fits, strength = parts.cuts, parts.fits, np.empty(len(parts.fits))
+    for k in range(len(fits)):
+        strength[k] = np.inf
+        if not is_pause(rules, cuts[k]):
+            saved = gain(model, load(fits, k - 1), load(fits, k), cuts[k], joins(model)[1])
+            strength[k] = saved if 0 < saved < np.inf else 0.0
+    bar, kept, dropped = _kth_smallest(strength, most), 1, False
+    for k in range(1, len(fits)):
+        dropped = most > 0 and not dropped and strength[k] <= bar
+        if dropped:
+            store(fits, kept - 1, merge(model, load(fits, kept - 1), load(fits, k)))
+            most -= 1
+        else:
+            store(fits, kept, load(fits, k))
+            cuts[kept], kept = cuts[k], kept + 1
+    cuts[kept] = rules.n
+    return Partition(cuts[: kept + 1], fits[:kept])
 
 
 @plain
-def _split_longest(cuts: Ints, count: int, rules: Rules) -> bool:
-    """Add a boundary near the middle of the longest segment that has room for one."""
-    index, place, longest = 0, 0, 0
-    for k in range(count):
-        lo, hi = cuts[k], cuts[k + 1]
-        for turn in range(hi - lo if hi - lo > longest else 0):
-            at = (lo + hi) // 2 + (turn + 1) // 2 * (1 if turn % 2 else -1)
-            if lo < at < hi and may_split(rules, lo, at, hi):
-                index, place, longest = k + 1, at, hi - lo
-                break
-    if longest:
-        for k in range(count, index - 1, -1):
-            cuts[k + 1] = cuts[k]
-        cuts[index] = place
-    return longest > 0
+def _middle(rules: Rules, lo: int, hi: int) -> int:
+    """The place nearest to the middle of a segment at which it may be split, or 0."""
+    for turn in range(hi - lo):
+        at = (lo + hi) // 2 + (turn + 1) // 2 * (1 if turn % 2 else -1)
+        if lo < at < hi and may_split(rules, lo, at, hi):
+            return at
+    return 0
 
 
-@plain
-def _pack(cuts: Ints, rules: Rules, wanted: int) -> int:
-    """Up to `wanted` changes, each as early as it can be; returns the number of segments."""
-    count, stretch_end = 0, 0
-    for at in range(1, rules.n + 1):
+@allocating
+def _with_longest_split(cuts: Ints, rules: Rules, most: int) -> Ints:
+    """Split up to `most` of the longer segments among those that have room."""
+    middles, marks, longest = np.empty(len(cuts) - 1, np.int64), no_marks(rules.n), 0
+    for k in range(len(middles)):
+        middles[k] = _middle(rules, cuts[k], cuts[k + 1])
+        longest = max(longest, cuts[k + 1] - cuts[k] if middles[k] else 0)
+    mark(marks, rules.n)
+    for k in range(len(middles)):
+        mark(marks, cuts[k])
+        if most and middles[k] and 2 * (cuts[k + 1] - cuts[k]) > longest:
+            mark(marks, middles[k])
+            most -= 1
+    return marked(marks)
+
+
+@allocating
+def _packed(rules: Rules, wanted: int) -> Ints:
+    """Up to `wanted` changes, each as early as it can be."""
+    marks, last, stretch_end = no_marks(rules.n), 0, 0
+    for at in range(rules.n + 1):
         while stretch_end < at or not is_pause(rules, stretch_end):
             stretch_end += 1
-        fits = is_long_enough(rules, cuts[count], at) and not is_tied(rules, at)
+        fits = is_long_enough(rules, last, at) and not is_tied(rules, at)
         if at == stretch_end or (wanted and fits and is_long_enough(rules, at, stretch_end)):
             wanted -= at != stretch_end
-            count += 1
-            cuts[count] = at
-    return count
+            mark(marks, at)
+            last = at
+    return marked(marks)
 
 
 @allocating
 def _strongest(model: Model, atoms: Partition, rules: Rules, wanted: int, penalty: float) -> Ints:
     parts = fit_segments(model, _at_least(model, atoms, rules, wanted, penalty))
-    count, missing = len(parts.fits), wanted - _changes(parts.cuts, rules)
-    for _ in range(-missing):
-        _drop_weakest(model, parts, count, rules)
-        count -= 1
-    cuts = np.empty(min(count + max(missing, 0), rules.n) + 1, np.int64)
-    for k in range(count + 1):
-        cuts[k] = parts.cuts[k]
+    while _changes(parts.cuts, rules) > wanted:
+        excess = _changes(parts.cuts, rules) - wanted
+        parts = _without_weakest(model, parts, rules, (excess + 1) // 2)
     # Boundaries that no candidate suggests start anywhere, and are moved afterwards.
-    for _ in range(missing):
-        if not _split_longest(cuts, count, rules):
-            return cuts[: _pack(cuts, rules, wanted) + 1]
-        count += 1
-    return cuts[: count + 1]
+    cuts = parts.cuts
+    while _changes(cuts, rules) < wanted:
+        missing = wanted - _changes(cuts, rules)
+        before, cuts = len(cuts), _with_longest_split(cuts, rules, missing)
+        if len(cuts) == before:
+            return _packed(rules, wanted)
+    return cuts
 
 
 @allocating
@@ -113,21 +137,22 @@ def exactly(
     model: Model,
     atoms: Partition,
     rules: Rules,
-    min_count: int,
+    least_count: int,
     wanted: int | None,
     penalty: float,
     space: Floats,
 ) -> tuple[Ints, Rules]:
     """The `wanted` strongest changes, or as many as fit, and the rules that they keep.
 
-    Pauses come on top. The least size falls to `min_count` if the changes need the room.
+    Pauses come on top. The least size falls to `least_count` if the changes need the room.
     """
     if wanted is None:  # lets numba skip this module where it is not needed
         return atoms.cuts, rules
-    if (wanted + 1) * rules.min_count > rules.n:
-        least = max(traits(model).least_size, min_count)
-        rules = Rules(rules.n, rules.clock, least, rules.min_span, rules.max_gap)
-    parts = fit_segments(model, _strongest(model, atoms, rules, wanted, penalty))
+    cuts = _strongest(model, atoms, rules, wanted, penalty)
+    if _changes(cuts, rules) < wanted and least_count < rules.min_count:
+        rules = Rules(rules.n, rules.clock, least_count, rules.min_span, rules.max_gap)
+        cuts = _strongest(model, atoms, rules, wanted, penalty)
+    parts = fit_segments(model, cuts)
     for _ in range(SWEEPS):
         sharpen(model, parts, rules, rules.n, joins(model)[1], space)
         refit(model, parts)

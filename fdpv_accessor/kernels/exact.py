@@ -41,8 +41,10 @@ def _solve(
         before[j] = after[j] = opening[cuts[j]]
     atoms, starts = fit_segments(model, cuts[:count]), room_for_starts(count)
     before = after if opening is best else before
-    extend_paths(model, atoms, rules, Price(price, 0.0), before, after, steps, starts, stop)
-    for j in range(1, 0 if stop[0] else count):
+    extend_paths(model, atoms, rules, Price(price, 0.0), before, after, steps, starts, True, stop)
+    if stop[0]:
+        return
+    for j in range(1, count):
         best[cuts[j]], previous[cuts[j]] = after[j], cuts[steps[j]]
 
 
@@ -68,9 +70,11 @@ def _minimise(model: Model, rules: Rules, price: float, n_changes: int, stop: In
     for j in range(n + 1):
         opening[j] = np.inf if j else 0.0
     for layer in range(layers):
-        best = np.empty(n + 1) if n_changes >= 0 else opening
-        for j in range(n + 1 if n_changes >= 0 else 0):
-            best[j] = np.inf
+        best = opening
+        if n_changes >= 0:
+            best = np.empty(n + 1)
+            for j in range(n + 1):
+                best[j] = np.inf
         if 0 < layer == n_changes:
             best[n], previous[layer, n] = _best_last_start(model, rules, opening)
         else:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.registry import CPUDispatcher
 from numba.core.types import unliteral
 from numba.extending import overload
 from numpy.typing import NDArray
@@ -40,13 +41,21 @@ def entry(function: F) -> F:
         return cast(F, numba.njit(**_ENTRY)(function))
 
 
-def _inner(function: F, **options: Any) -> F:
-    """A function that only kernels can call. From Python, call its `py_func`."""
-    compiled: Any = numba.njit(**options)(function)
-    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+class _Inner(CPUDispatcher):
+    """A function that only kernels can call."""
+
+    def __call__(self, *args: Any) -> None:
+        raise TypeError(f"Only kernels can call {self.__name__}. From Python, call its py_func.")
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
         # numba would compile it once more for each constant that it is called with.
-        resolve = compiled.get_call_template
-        compiled.get_call_template = lambda args, kws: resolve([*map(unliteral, args)], kws)
+        return super().get_call_template([*map(unliteral, args)], kws)
+
+
+def _inner(function: F, **options: Any) -> F:
+    compiled = numba.njit(**options)(function)
+    if compiled is not function:  # as it is under NUMBA_DISABLE_JIT
+        compiled.__class__ = _Inner
     return cast(F, compiled)
 
 

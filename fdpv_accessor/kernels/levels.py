@@ -65,4 +65,4 @@ def is_significant(step: Step, level: float) -> bool:
         return False
     log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     first = b * math.log(odds) - (a + b) * math.log1p(odds) - math.log(a) - log_beta
-    return first - math.log1p(-ratio / (1 + odds)) < math.log(level / step.tails)
+    return first - math.log1p(-ratio / (1 + odds)) < math.log(level / step.sides)

@@ -64,6 +64,28 @@ def _shifted(
 
 
 @plain
+def _grid_gains(
+    model: Model,
+    left: Moments,
+    right: Moments,
+    places: Places,
+    now: int,
+    joined: bool,
+    gains: Floats,
+) -> None:
+    """`split_gains` for places that lie apart, of which the boundary is at number `now`."""
+    for step in (-1, 1):
+        i, before, after = now, left, right
+        while True:
+            at = places.first + i * places.stride
+            gains[i] = gain(model, before, after, at, joined)
+            i += step
+            if not 0 <= i < len(gains):
+                break
+            before, after = _shifted(model, before, after, at, at + step * places.stride)
+
+
+@plain
 def _scan(
     model: Model,
     parts: Partition,
@@ -79,24 +101,15 @@ def _scan(
     peak, left, right = (at - first) // stride, load(parts.fits, k - 1), load(parts.fits, k)
     if stride == 1:
         split_gains(model, left, right, at, first, joined, gains)
-    for step in range(-1, 2 if stride > 1 else -1, 2):
-        i, before, after = peak, left, right
-        while True:
-            gains[i] = gain(model, before, after, first + i * stride, joined)
-            if not 0 <= i + step < len(gains):
-                break
-            before, after = _shifted(
-                model, before, after, first + i * stride, first + (i + step) * stride
-            )
-            i += step
-    for i in range(len(gains) if len(rules.clock) else 0):
-        place = first + i * stride
-        if i != peak and not may_split(
-            rules, lo, untied(rules, place) if stride > 1 else place, hi
-        ):
-            gains[i] = -np.inf
+    else:
+        _grid_gains(model, left, right, places, peak, joined, gains)
+    if len(rules.clock):
+        for i in range(len(gains)):
+            place = untied(rules, first + i * stride) if stride > 1 else first + i
+            if i != peak and not may_split(rules, lo, place, hi):
+                gains[i] = -np.inf
     most = largest(gains)
-    if gains[peak] < most:
+    if most > 0 and gains[peak] < most:  # on a flat stretch, all gains may round to under 0
         peak = 0
         while gains[peak] < most:
             peak += 1
@@ -116,7 +129,9 @@ def _variance_at_own_scale(gains: Floats, peak: int, stride: int, search: Search
     """A sharp boundary competes only with places nearby, where correlated noise has had less
     room to add up than in the long run."""
     factor = search.by_scale[-1]
-    for _ in range(2 if factor > search.by_scale[0] else 0):
+    if factor == search.by_scale[0]:
+        return factor * search.noise
+    for _ in range(2):
         spread, cut = 1, gains[peak] - NEGLIGIBLE * factor * search.noise
         for i in range(len(gains)):
             if gains[i] > cut:
@@ -126,8 +141,13 @@ def _variance_at_own_scale(gains: Floats, peak: int, stride: int, search: Search
 
 
 @plain
-def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[int, int, int]:
-    """The mean and the outer quantiles of the location, as indices into `gains`."""
+def _summarise_likelihood(
+    gains: Floats, peak: int, variance: float, joined: bool
+) -> tuple[int, int, int]:
+    """The mean and the outer quantiles of the location, as indices into `gains`.
+
+    Where the fits are `joined`, half of each place's weight belongs to the next one.
+    """
     total, moment, most, unit = 0.0, 0.0, gains[peak], 0.5 / variance
     for i in range(len(gains)):
         drop = (most - gains[i]) * unit
@@ -140,8 +160,9 @@ def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[in
         while i != peak:
             drop = (most - gains[i]) * unit
             if drop < NEGLIGIBLE:
-                passed += math.exp(-drop)
-                if passed > TAIL * total:
+                weight = math.exp(-drop)
+                passed += weight
+                if passed - joined * weight / 2 > TAIL * total:
                     break
             i += step
         lo, hi = min(lo, i), max(hi, i)
@@ -176,7 +197,7 @@ def locate(
     first, stride, _ = places
     if not joined:
         variance = _variance_at_own_scale(gains, peak, stride, search)
-    chosen, lo, hi = _summarise_likelihood(gains, peak, variance)
+    chosen, lo, hi = _summarise_likelihood(gains, peak, variance, joined)
     if search.drifts or not clear or gains[chosen] < gains[peak] - NEGLIGIBLE * variance:
         chosen = peak
     # A sample on the knot belongs to either line, so the segment may as well start after it.

@@ -1,8 +1,8 @@
 """Sets of positions, kept as bits so that they come out sorted and cost n / 8 bytes."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from .extremes import to_bits
 from .jit import Ints, allocating, inlined
 
 WORD = 64
@@ -20,6 +20,12 @@ def no_marks(n: int) -> Ints:
 @inlined
 def mark(marks: Ints, position: int) -> None:
     marks[position >> 6] |= np.int64(1) << (position & 63)
+
+
+@inlined
+def trailing_zeros(word: int) -> int:
+    """The place of the lowest bit that is set: its exponent as a float."""
+    return (to_bits(abs(float(word & -word))) >> 52) - 1023
 
 
 @allocating

@@ -8,13 +8,18 @@ import numpy as np
 from .jit import Floats, Ints, allocating, inlined, plain
 from .models.interface import Model, cost, merge, summarise, traits
 from .moments import Moments, load, moment_table, store, weighted
-from .profile import Profile, variance_over
+from .profile import Profile, variance_at, variance_over
 from .rules import Rules, is_long_enough, is_pause
+from .spikes import BLOCK
 
 # Where nothing changes, no start of the last segment can be ruled out, and the exact search is
 # quadratic. The fast one keeps the better of two starts that are closer than this share of
 # their age, once there are more than FEW_STARTS: about log n starts stay open.
 SIMILAR_AGE, FEW_STARTS = 0.5, 6
+# The same, more gently, for the starts whose segment is still under the least size.
+SIMILAR_YOUTH, FEW_YOUNG = 0.05, 64
+# A stretch with this many times the variance would drown the rest of its segment.
+FAR_LOUDER = 50.0
 
 
 class Partition(NamedTuple):
@@ -61,11 +66,28 @@ def fit_segments(model: Model, cuts: Ints) -> Partition:
 
 
 @plain
+def steady_fit(model: Model, parts: Partition, k: int, profile: Profile) -> tuple[Moments, float]:
+    """The fit to segment k and its noise variance. A far louder stretch in it counts for less."""
+    lo, hi, quietest, loudest = parts.cuts[k], parts.cuts[k + 1], np.inf, 0.0
+    for at in range(lo - lo % BLOCK, hi, BLOCK):
+        variance = variance_at(profile, at)
+        quietest, loudest = min(quietest, variance), max(loudest, variance)
+    fit = load(parts.fits, k)
+    if loudest <= FAR_LOUDER * quietest:
+        return fit, variance_over(profile, lo, hi)
+    for at in range(lo - lo % BLOCK, hi, BLOCK):
+        block = summarise(model, max(at, lo), min(at + BLOCK, hi))
+        block = weighted(block, quietest / variance_at(profile, at))
+        fit = block if at <= lo else merge(model, fit, block)
+    return fit, quietest
+
+
+@plain
 def weigh(model: Model, parts: Partition, profile: Profile) -> None:
     """Make atoms of the segments: each counts in inverse proportion to its noise variance."""
     for k in range(len(parts.fits)):
-        weight = 1 / variance_over(profile, parts.cuts[k], parts.cuts[k + 1])
-        fit = weighted(load(parts.fits, k), weight)
+        fit, variance = steady_fit(model, parts, k, profile)
+        fit = weighted(fit, 1 / variance)
         # Squares within an atom add the same to every partition, and could drown the penalty.
         rss = 0.0 if traits(model).additive else fit.rss
         store(parts.fits, k, Moments(fit.n, fit.mean, rss, fit.time, fit.spread, fit.slope))
@@ -88,15 +110,15 @@ def extend_paths(
     best: Floats,
     previous: Ints,
     starts: Starts,
+    exact: bool,
     stop: Ints,
 ) -> None:
     """Fill best[j] = min over i of opening[i] + the cost and price of a segment from cut i to j.
 
     `previous[j]` gets that i. With `opening` the same array as `best`, this is optimal
-    partitioning with PELT's pruning. An empty `stop` asks for the fast search; otherwise it is
-    exact, and gives up once another thread sets stop[0].
+    partitioning with PELT's pruning. The `exact` search gives up once another thread sets stop[0].
     """
-    cuts, exact, slack = atoms.cuts, len(stop) > 0, _surcharge(price, rules.min_count)
+    cuts, slack = atoms.cuts, _surcharge(price, rules.min_count)
     cut, beaten_by, total, fits = starts
     count, stretch = 0, 0
     for j in range(1, len(cuts)):
@@ -129,7 +151,10 @@ def extend_paths(
             count, stretch = 0, j
             continue
 
-        kept, crowded, bound = 0, not exact and ready > FEW_STARTS, opening[j] + slack
+        kept, bound = 0, opening[j] + slack
+        # The share of their age within which starts are alike; 0 keeps them all.
+        old = SIMILAR_AGE if not exact and ready > FEW_STARTS else 0.0
+        young = SIMILAR_YOUTH if not exact and count - ready > FEW_YOUNG else 0.0
         for s in range(count):
             # A start that j beats stays open until a segment from j is long enough.
             if beaten_by[s] >= 0:
@@ -137,9 +162,9 @@ def extend_paths(
                     continue
             elif total[s] > bound:
                 beaten_by[s] = j
-            if crowded and kept > 0 and s < ready:
+            if kept > 0 and s != ready:
                 here = cuts[cut[s]]
-                if here - cuts[cut[kept - 1]] < SIMILAR_AGE * (now - here):
+                if here - cuts[cut[kept - 1]] < (old if s < ready else young) * (now - here):
                     if total[s] >= total[kept - 1]:
                         continue
                     kept -= 1
@@ -169,7 +194,7 @@ def best_partition(model: Model, atoms: Partition, rules: Rules, price: Price) -
     best, previous = np.empty(size), np.empty(size, np.int64)
     best[0] = 0.0
     starts = room_for_starts(size)
-    extend_paths(model, atoms, rules, price, best, best, previous, starts, previous[:0])
+    extend_paths(model, atoms, rules, price, best, best, previous, starts, False, previous[:0])
     count, j = 0, size - 1
     while j > 0:
         count, j = count + 1, previous[j]

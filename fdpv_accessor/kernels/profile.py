@@ -11,6 +11,8 @@ from .spikes import BLOCK, Guard, block_count, block_span
 # A block takes the noisier of the averages over this many blocks up to it and from it on, so
 # that the noisy side of a change in variance is not underrated.
 NEAR_BLOCKS = 3
+# But the quiet side is overrated by no more than this factor.
+BLUR_LIMIT = 4.0
 # A dip below the averages over FAR_BLOCKS on both sides is put down to chance, up to DIP_LIMIT
 # times. Under skewed noise, such a dip comes with a low mean that would pass for a change.
 FAR_BLOCKS, DIP_LIMIT = 16, 2.0
@@ -20,7 +22,7 @@ OWN_SHARE = 0.9
 # variance, and keeps frequent changes from passing for noise.
 CUT_SHARE = 0.65
 # A stuck sensor is not infinitely precise: no block is quieter than this share of the average.
-QUIETEST = 1e-4
+QUIETEST = 1e-6
 EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -93,7 +95,8 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
 
     smooth_total, cumulative = 0.0, _from_variances(raw, 1.0, rounding).cumulative
     for block in range(blocks):
-        near = max(_sides(cumulative, block, NEAR_BLOCKS))
+        sides = _sides(cumulative, block, NEAR_BLOCKS)
+        near = min(max(sides), BLUR_LIMIT * max(min(sides), raw[block], guard.resolution**2))
         far = min(min(_sides(cumulative, block, FAR_BLOCKS)), DIP_LIMIT * near)
         smooth[block] = max(max(near, far), OWN_SHARE * raw[block])
         smooth_total += smooth[block]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .jit import Floats, inlined
+from .jit import Floats, inlined, plain
 
 
 class Rules(NamedTuple):
@@ -27,12 +27,16 @@ def is_tied(rules: Rules, at: int) -> bool:
     return 0 < at < len(rules.clock) and rules.clock[at] == rules.clock[at - 1]
 
 
-@inlined
+@plain
 def untied(rules: Rules, at: int) -> int:
     """The first sample from `at` on at which a boundary parts no equal time stamps."""
-    while is_tied(rules, at):
-        at += 1
-    return at
+    if not is_tied(rules, at):
+        return at
+    beyond = rules.n
+    while beyond - at > 1:
+        middle = (at + beyond) // 2
+        at, beyond = (middle, beyond) if rules.clock[middle] == rules.clock[at] else (at, middle)
+    return beyond
 
 
 @inlined
@@ -50,3 +54,16 @@ def may_split(rules: Rules, lo: int, at: int, hi: int) -> bool:
     return (
         is_long_enough(rules, lo, at) and is_long_enough(rules, at, hi) and not is_tied(rules, at)
     )
+
+
+@plain
+def nearest_allowed(rules: Rules, at: int, end: int) -> int:
+    """The place nearest to `at`, towards `end`, with a long enough segment between them."""
+    near, far = at, end
+    while abs(far - near) > 1:
+        middle = (near + far) // 2
+        if is_long_enough(rules, min(at, middle), max(at, middle)):
+            far = middle
+        else:
+            near = middle
+    return untied(rules, far)

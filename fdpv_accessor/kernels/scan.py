@@ -10,7 +10,7 @@ import numpy as np
 
 from .jit import Floats, Ints, allocating, plain, vectorised
 from .marks import WORD, mark, marked, no_marks, trailing_zeros
-from .models.interface import Model, coarsen, derivatives, traits
+from .models.interface import Model, coarsen, derivatives, joins, traits
 from .profile import Profile, variance_at, variance_over
 from .rules import Rules, is_pause, untied
 
@@ -28,6 +28,8 @@ FEW_BLOCKS = 4096
 # That size is read from the share of values under the median that was expected, which changes
 # hardly move. It is at most GROWTH_LIMIT times what was expected.
 MEDIAN_SQUARE, GROWTH_LIMIT = 0.455, 8.0
+# Neighbours that are equal but for rounding are both peaks, or the units would decide.
+LEEWAY = 1.00001
 TILE = 256
 # An end of a tile sets its threshold if it is this many times quieter than the tile's average.
 QUIET_END = 1.5
@@ -44,13 +46,17 @@ def _count_outside(values: Floats, low: float, high: float) -> tuple[int, int]:
 
 
 @vectorised
-def _peak_bits(values: Floats, height: float, every: bool) -> int:
-    """A bit for each inner value whose square passes `height` and that is a peak or a trough."""
+def _peak_bits(values: Floats, height: float, every: bool, jumps: bool) -> int:
+    """A bit for each inner value whose square passes `height` and that is a peak or a trough.
+
+    With `jumps`, also for each that lies between a peak and a trough, as a jump between lines does.
+    """
     bits = 0
     for i in range(len(values) - 2):
-        value, square = values[i + 1], values[i + 1] * values[i + 1]
-        peak = (square >= value * values[i]) & (square >= value * values[i + 2])
-        bits |= int((square > height) & (peak | every)) << i
+        before, value, after = values[i], values[i + 1], values[i + 2]
+        square = value * value * LEEWAY
+        peak = (square >= value * before) & (square >= value * after)
+        bits |= int((square > height) & (peak | every) | jumps & (-before * after > height)) << i
     return bits
 
 
@@ -72,7 +78,7 @@ def _mark_peaks(
     last = len(blocks.y) - 2
     share = 0.0 if every else PEAK_SHARE + SMALL_BLOCK_SHARE / size
     threshold = max(LEAST_PEAK, share * math.log(len(blocks.y) / 2))
-    small = 0
+    small, jumps = 0, joins(blocks)[0]
     for lo in range(2, last + 1, TILE):
         hi = min(lo + TILE, last + 1)
         first, stop = max(lo - 1, 2), min(hi + 1, last + 1)
@@ -85,11 +91,11 @@ def _mark_peaks(
         height, median = threshold * inflation * unit, MEDIAN_SQUARE * inflation * unit
         under, over = _count_outside(buffer[1 : hi - lo + 1], median, height)
         small += under
-        if not over:
+        if not over and not (jumps and max(buffer[0] ** 2, buffer[hi - lo + 1] ** 2) > height):
             continue
         # No branch on the data: under noise each one would be mispredicted.
         for word in range(0, hi - lo, WORD):
-            peaks = _peak_bits(buffer[word : min(word + WORD, hi - lo) + 2], height, every)
+            peaks = _peak_bits(buffer[word : min(word + WORD, hi - lo) + 2], height, every, jumps)
             while peaks:
                 mark(marks, untied(rules, (lo + word + trailing_zeros(peaks)) * size))
                 peaks &= peaks - 1
@@ -97,46 +103,53 @@ def _mark_peaks(
     return inflation * min((0.5 * (last - 1) / max(small, 1)) ** 2, GROWTH_LIMIT)
 
 
+@plain
+def _mark_ends(windows: Ints, rules: Rules, marks: Ints) -> None:
+    """Mark the pauses and the ends; and where no window fits, places at doubling distances."""
+    if rules.max_gap < np.inf:
+        for at in range(rules.n):
+            if is_pause(rules, at):
+                mark(marks, at)
+    farthest, distance = 1, 0
+    for k in range(len(windows)):
+        farthest = max(farthest, 2 * windows[k])
+    while distance <= min(farthest, rules.n // 2):
+        mark(marks, untied(rules, distance))
+        mark(marks, untied(rules, rules.n - distance))
+        distance = max(2 * distance, 1)
+
+
+@plain
+def _next_inflation(measured: float, before: float, size: int, blocks: int) -> float:
+    extrapolated = size < ADAPTIVE_BLOCK and blocks > FEW_BLOCKS
+    return measured * max(measured / before, 1.0) if extrapolated else measured
+
+
 @allocating
 def find_candidates(
     model: Model, profile: Profile, windows: Ints, rules: Rules, space: Floats
 ) -> Ints:
     """The ends, the pauses and every place where a change may lie. No `windows`: every scale."""
-    n = rules.n
-    marks, buffer = no_marks(n), np.empty(TILE + 2)
-    for at in range(len(rules.clock) if rules.max_gap < np.inf else 0):
-        if is_pause(rules, at):
-            mark(marks, at)
-
-    # Where a window does not fit, a few places at doubling distances stand in for it.
-    edge = 1
+    marks, buffer, finest = no_marks(rules.n), np.empty(TILE + 2), traits(model).finest_block
+    _mark_ends(windows, rules, marks)
     for k in range(len(windows)):
-        edge = max(edge, 2 * windows[k])
-    distance = 0
-    while distance <= min(edge, n // 2):
-        mark(marks, untied(rules, distance))
-        mark(marks, untied(rules, n - distance))
-        distance = max(2 * distance, 1)
+        size = max(min(windows[k], rules.n // 2) // 2, finest)
+        blocks = coarsen(model, size, space) if size > 1 else model
+        _mark_peaks(blocks, size, profile, 1.0, size > ADAPTIVE_BLOCK, rules, marks, buffer)
+    if len(windows):
+        return marked(marks)
 
-    every, finest = len(windows) > 0, traits(model).finest_block
-    blocks, size, inflation, measured, second, k = model, 1, 1.0, 1.0, False, 0
-    while k < len(windows) if every else len(blocks.y) >= 4:
-        factor = 2 if k else finest
-        if every:
-            blocks, size, factor = model, 1, max(min(windows[k], n // 2) // 2, finest)
-        if factor > 1:
-            # Successive scales alternate between two parts of the space.
-            second = not every and len(blocks.y) < n and not second
-            offset = second * (n // 2) * traits(model).parameters
-            blocks, size = coarsen(blocks, factor, space[offset:]), size * factor
-        loose, before = every and size > ADAPTIVE_BLOCK, measured
-        measured = max(
-            _mark_peaks(blocks, size, profile, inflation, loose, rules, marks, buffer), 1
-        )
-        if not every and size <= ADAPTIVE_BLOCK:
-            ahead = size < ADAPTIVE_BLOCK and len(blocks.y) > FEW_BLOCKS
-            inflation = measured * max(measured / before, 1.0) if ahead else measured
-        k += 1
+    # Successive scales alternate between two parts of the space.
+    spare, other = space, space[rules.n // 2 * traits(model).parameters :]
+    blocks, size, inflation, before = model, 1, 1.0, 1.0
+    while len(blocks.y) >= 4:
+        if size >= finest:
+            measured = max(
+                _mark_peaks(blocks, size, profile, inflation, False, rules, marks, buffer), 1.0
+            )
+            if size <= ADAPTIVE_BLOCK:
+                inflation, before = _next_inflation(measured, before, size, len(blocks.y)), measured
+        blocks, size, spare, other = coarsen(blocks, 2, spare), 2 * size, other, spare
     return marked(marks)
 
 

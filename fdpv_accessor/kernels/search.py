@@ -6,13 +6,14 @@ import numpy as np
 
 from .count import exactly
 from .jit import Floats, Ints, allocating
+from .marks import mark, marked, no_marks
 from .models.interface import Model, traits
 from .noise import as_reported
-from .partition import Partition, best_partition
+from .partition import Partition, best_partition, fit_segments, weigh
 from .profile import noise_profile
-from .rules import Rules
+from .rules import Rules, nearest_allowed
 from .scan import find_candidates, grid_spacing
-from .select import choose
+from .select import Choice, choose
 from .settle import Judge, settle
 from .spikes import Guard
 
@@ -34,6 +35,20 @@ class Found(NamedTuple):
     notes: Floats  # a row per segment, as `settle` gives them
     judge: Judge
     drift: float
+
+
+@allocating
+def _within_least_size(model: Model, choice: Choice, rules: Rules) -> Ints:
+    """Choose again, from the pool and the places that lie the least size from a chosen cut."""
+    marks = no_marks(rules.n)
+    for at in choice.pool.cuts:
+        mark(marks, at)
+    for at in choice.chosen.cuts:
+        mark(marks, nearest_allowed(rules, at, 0))
+        mark(marks, nearest_allowed(rules, at, rules.n))
+    atoms = fit_segments(model, marked(marks))
+    weigh(model, atoms, choice.profile)
+    return best_partition(model, atoms, rules, choice.price).cuts
 
 
 @allocating
@@ -64,12 +79,18 @@ def search(
     least_gain, p2, min_change = -np.inf, 1.0, 0.0
     if n_changes is not None:
         cuts, rules = exactly(
-            model, choice.pool, rules, settings.min_count, n_changes, price.penalty, space
+            model,
+            choice.pool,
+            rules,
+            max(least_size, settings.min_count),
+            n_changes,
+            price.penalty,
+            space,
         )
     elif searching:
         least_gain, p2, min_change = price.penalty, settings.p2, settings.min_change * guard.scale
         if rules.min_count > least or rules.min_span > 0:
-            cuts = best_partition(model, choice.pool, rules, price).cuts
+            cuts = _within_least_size(model, choice, rules)
     else:
         cuts = given
 

@@ -39,12 +39,14 @@ UNSEEN_TAILS = 25.0
 # For variances, each sample of correlation time adds SKEW_DOUBT.
 CLEAR_LEAD, BURST_DOUBT, SKEW_DOUBT = 2.0, 0.2, 2.0
 # Its segments must also span this many correlation times: a staircase fitted to drift does not.
-STEP_SPANS, DRIFT_STEP_SPANS = 5.0, 15.0
+STEP_SPANS = 5.0
+# And against drift, this share of its changes must survive the next round, as real steps do.
+STURDY_SHARE = 0.7
 
 # A series that spans NOISE_SPANS correlation times has only noise besides its steps; one that
 # spans DRIFT_SPANS or fewer drifts, and its drift is signal. The promise of p1 starts at 100
 # spans; the margin is for smooth noise and for the error in the estimate.
-NOISE_SPANS, DRIFT_SPANS = 44.0, 30.0
+NOISE_SPANS, DRIFT_SPANS = 44.0, 36.0
 # Correlation over this few samples is not drift, however short the series.
 LEAST_MEMORY = 3.0
 # Drift has no true count of changes. One is kept if it explains DRIFT_PRICE samples' worth of
@@ -89,11 +91,11 @@ def _round(model: Model, parts: Partition, noise: Noise, price: Price, white: fl
 
 
 @plain
-def _overrules(model: Model, earlier: Round, last: Round, white: float) -> bool:
+def _overrules(model: Model, earlier: Round, next_segments: int, last: Round, white: float) -> bool:
     """Whether an earlier round, with many more changes, is the better account of the series."""
     n, noise, extra = len(model.y), earlier.noise, earlier.segments - last.segments
     # Missed steps lengthen the correlation time, but not the one that neighbours suggest.
-    of_pairs = min(noise.by_scale[1] / noise.variance, 2.0)
+    of_pairs = min(noise.by_scale[1] / noise.variance, 1.999)
     short_run, long_run = of_pairs / (2 - of_pairs), noise.long_run / noise.variance
     spans = n / earlier.segments / math.sqrt(short_run * long_run)
     # The Gaussian score underrates noise that comes in bursts, and the correlation of squares.
@@ -106,7 +108,8 @@ def _overrules(model: Model, earlier: Round, last: Round, white: float) -> bool:
     margin = white * (CLEAR_LEAD * error + extra * (doubt + drift))
     return (
         extra >= MANY_CHANGES
-        and spans >= STEP_SPANS + drift * (DRIFT_STEP_SPANS - STEP_SPANS)
+        and spans >= STEP_SPANS
+        and next_segments >= drift * STURDY_SHARE * earlier.segments
         and earlier.score + margin < last.score
     )
 
@@ -156,7 +159,7 @@ def choose(
     chosen = best_partition(model, pool, rules, Price(FIRST_SHARE * white, 0.0))
     noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
     likeliest = _round(model, chosen, noise, Price(white * noise.variance, 0.0), white)
-    current, price = pool, Price(0.0, 0.0)
+    current, price, after_likeliest = pool, Price(0.0, 0.0), -1
     while True:
         asked = _price(model, noise, p1, spikes)
         if asked.penalty <= SETTLED * price.penalty and asked.tails <= SETTLED * price.tails:
@@ -165,14 +168,16 @@ def choose(
             current = chosen
         price = Price(max(asked.penalty, price.penalty), max(asked.tails, price.tails))
         segments, chosen = len(chosen.fits), best_partition(model, current, rules, price)
+        if after_likeliest < 0:
+            after_likeliest = len(chosen.fits)
         if len(chosen.fits) == segments:
             break
         noise = measure_noise(model, coarse, chosen, profile, correlated, 0.0)
         latest = _round(model, chosen, noise, price, white)
-        likeliest = latest if latest.score < likeliest.score else likeliest
-    if correlated and _overrules(
-        model, likeliest, _round(model, chosen, noise, price, white), white
-    ):
+        if latest.score < likeliest.score:
+            likeliest, after_likeliest = latest, -1
+    last = _round(model, chosen, noise, price, white)
+    if correlated and _overrules(model, likeliest, after_likeliest, last, white):
         noise, price = likeliest.noise, likeliest.price
         chosen = best_partition(model, pool, rules, price)
 

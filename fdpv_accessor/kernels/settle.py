@@ -13,6 +13,7 @@ from .models.interface import (
     Side,
     Step,
     classical_noise,
+    estimate,
     gain,
     join,
     joins,
@@ -22,7 +23,7 @@ from .models.interface import (
 )
 from .moments import load, store
 from .noise import Noise
-from .partition import Partition, fit_segments, refit
+from .partition import Partition, fit_segments, refit, steady_fit
 from .profile import Profile, variance_over
 from .rules import Rules, is_pause
 
@@ -39,8 +40,8 @@ OWN_SCATTER = 1.75
 JUMP_SHARE = 2 / 3
 
 # Columns of the array that describes the boundaries.
-NOTES = ("lo", "hi", "forgone", "change", "change_se", "statistic", "df_num", "df_denom", "tails")
-LO, HI, FORGONE, CHANGE, CHANGE_SE, STATISTIC, DF_NUM, DF_DENOM, TAILS = range(len(NOTES))
+NOTES = ("lo", "hi", "forgone", "change", "change_se", "statistic", "df_num", "df_denom", "sides")
+LO, HI, FORGONE, CHANGE, CHANGE_SE, STATISTIC, DF_NUM, DF_DENOM, SIDES = range(len(NOTES))
 
 
 class Judge(NamedTuple):
@@ -58,11 +59,12 @@ class Judge(NamedTuple):
 
 
 @plain
-def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, float]:
-    """The test of boundary k, and the profile's variance behind it."""
-    lo, at, hi = parts.cuts[k - 1], parts.cuts[k], parts.cuts[k + 1]
-    left, right, noise = load(parts.fits, k - 1), load(parts.fits, k), judge.noise
-    before, after = variance_over(judge.profile, lo, at), variance_over(judge.profile, at, hi)
+def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, float, float]:
+    """The test of boundary k, its gain, and the profile's variance behind that."""
+    at, noise = parts.cuts[k], judge.noise
+    left, before = steady_fit(model, parts, k - 1, judge.profile)
+    right, after = steady_fit(model, parts, k, judge.profile)
+    saved = gain(model, left, right, at, joins(model)[1])
     if traits(model).additive and not (judge.classical or judge.drifts):
         unit = OWN_SCATTER * noise.variance
         before, after = (
@@ -73,7 +75,7 @@ def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, f
     if judge.classical:
         side = classical_noise(model, left, right, at)
         side = Side(max(side.variance, judge.profile.rounding), side.df)
-        return step_test(model, left, right, at, side, side), local
+        return step_test(model, left, right, at, side, side), saved, local
 
     sides = Side(before * noise.long_run, noise.df), Side(after * noise.long_run, noise.df)
     step = step_test(model, left, right, at, sides[0], sides[1])
@@ -82,7 +84,7 @@ def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, f
     tails *= abs(1 / math.sqrt(left.n) - 1 / math.sqrt(right.n))
     widening = (1 + math.sqrt(1 + 2 / 3 * tails * math.sqrt(step.statistic))) / 2
     se, statistic = step.change_se * widening, step.statistic / widening**2
-    return Step(step.change, se, statistic, step.df_num, step.df_denom, step.tails), local
+    return Step(step.change, se, statistic, step.df_num, step.df_denom, step.sides), saved, local
 
 
 @plain
@@ -146,22 +148,20 @@ def _judge_all(
     strength: Floats,
 ) -> None:
     """Note each boundary's test. Its `strength` is its evidence if it fails, else infinite."""
-    fits = parts.fits
-    strength[len(fits)] = np.inf
-    for k in range(len(fits)):
+    strength[len(parts.fits)] = np.inf
+    for k in range(len(parts.fits)):
         strength[k] = np.inf
         if k == 0:
             continue
-        step, local = _test(model, parts, k, judge)
+        step, saved, local = _test(model, parts, k, judge)
         change = step.change
         if joins(model)[1]:
-            change = load(reported, k).slope - load(reported, k - 1).slope
+            change = estimate(model, load(reported, k)) - estimate(model, load(reported, k - 1))
         notes[k, CHANGE], notes[k, CHANGE_SE] = change, step.change_se
         if breaks[k]:
             continue
-        notes[k, STATISTIC], notes[k, TAILS] = step.statistic, step.tails
+        notes[k, STATISTIC], notes[k, SIDES] = step.statistic, step.sides
         notes[k, DF_NUM], notes[k, DF_DENOM] = step.df_num, step.df_denom
-        saved = gain(model, load(fits, k - 1), load(fits, k), parts.cuts[k], joins(model)[1])
         evidence = (saved + notes[k, FORGONE]) / local
         if (
             evidence < judge.least_gain

@@ -12,11 +12,14 @@ from .marks import mark, marked, no_marks
 # Samples per estimate of the local noise: enough for 13% precision, few enough to follow it.
 BLOCK = 64
 # Gaussian noise passes five standard deviations far less than once in 10,000 samples.
-OUTLIER_SIGMAS = 5.0
+# The last digit keeps the limit off the grid of rounded data, where the units would decide.
+OUTLIER_SIGMAS = 5.001
 # E min(|d1|, |d2|) for two independent differences of unit Gaussian noise.
 MEAN_SMALLER_STEP = 0.661
 # Spikes close together raise even that. Where there are any, it is cut at this many sigmas.
 CLOSE_SPIKES = 2.0
+# Neighbouring levels within this factor differ by chance, and are averaged with some caution.
+ALIKE, CAUTION = 2.0, 1.1
 # A median over 2 * reach + 1 samples removes bursts of up to `reach` spikes. The reach grows
 # until a longer burst is this unlikely to arise by chance in the whole series.
 LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
@@ -40,7 +43,7 @@ class Guard(NamedTuple):
     resolution: float  # the sensor's step where ties are common, else 0
     reach: int  # the longest burst that counts as spikes
     outliers: Ints
-    tied: bool  # some neighbours are equal
+    repeats: bool  # some neighbours are equal
 
 
 @vectorised
@@ -77,18 +80,18 @@ def _insert_sorted(values: Floats, count: int, value: float) -> None:
 @plain
 def _resolution(y: Floats, buffer: Floats) -> float:
     """The median step after a short run of equal values; 0 for a clean staircase."""
-    flickers, short, run = 0, 0, HELD_RUN
-    for i in range(1, len(y)):
+    flickers, short, run, i = 0, 0, HELD_RUN, 1
+    while i < len(y) and short < len(buffer):
         if y[i] == y[i - 1]:
-            run += 1
+            run, i = run + 1, i + 1
             continue
         if run < HELD_RUN:
             _insert_sorted(buffer, short, abs(y[i] - y[i - 1]))
             short += 1
             flickers += run <= LEAST_REACH
-            if short == len(buffer):
-                break
-        run = 1
+        # The steps are taken from all along the series, whose start may be untypical.
+        due = (short - FLICKERS) * len(y) // len(buffer)
+        run, i = (HELD_RUN, due) if due > i + 1 else (1, i + 1)
     return buffer[short // 2] if flickers >= FLICKERS or short >= HELD_VALUES else 0.0
 
 
@@ -118,6 +121,10 @@ def _replace_spikes(
             # A burst at the very start has no good sample before it.
             if i >= reach and abs(y[i] - y[i - 1]) <= limit:
                 continue
+            # At an end the median lags, so a sample that carries on a trend is let be.
+            inward = 1 if i < reach else -1 if i >= n - reach else 0
+            if inward and abs(y[i] - 2 * y[i + inward] + y[i + 2 * inward]) <= limit:
+                continue
             first = min(max(i - reach, 0), n - width)
             for j in range(width):
                 _insert_sorted(buffer, j, x[first + j] * scale)
@@ -127,6 +134,18 @@ def _replace_spikes(
                 mark(marks, i)
                 count += 1
     return count
+
+
+@plain
+def _set_limits(sigmas: Floats, resolution: float) -> None:
+    """Turn each block's noise level into its limit, with the help of its neighbours."""
+    before = sigmas[0]
+    for block in range(len(sigmas)):
+        own, after = sigmas[block], sigmas[min(block + 1, len(sigmas) - 1)]
+        sigma = max(before, own, after)  # or a rise in variance would look like spikes
+        if sigma < ALIKE * min(before, own, after):
+            sigma = min(sigma, CAUTION * (before + own + after) / 3)
+        sigmas[block], before = OUTLIER_SIGMAS * max(sigma, resolution / 2), own
 
 
 @plain
@@ -174,12 +193,7 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
         ties += tied
     resolution = _resolution(y, buffer) if ties > TIED_SHARE * n else 0.0
 
-    # The noisiest neighbour sets the limit, or a rise in variance would look like spikes.
-    before = 0.0
-    for block in range(blocks):
-        own, after = limits[block], limits[min(block + 1, blocks - 1)]
-        limits[block] = OUTLIER_SIGMAS * max(max(before, own), max(after, resolution / 2))
-        before = own
+    _set_limits(limits, resolution)
     if n <= 2 * LEAST_REACH:  # too short to tell a spike from the rest
         limits[0] = BEYOND_ANY
 

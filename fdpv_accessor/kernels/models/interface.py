@@ -1,7 +1,8 @@
 """What the searches ask of a model.
 
 A model is a named tuple that holds one series; its field `y` has the samples. The bodies
-here are those of a change in the mean, and another model replaces the ones that differ.
+here are those of a change in the mean, and another model replaces the ones that differ. Only
+`coarsen`, which builds a model, has none.
 """
 
 import math
@@ -28,7 +29,7 @@ class Step(NamedTuple):
     statistic: float
     df_num: float
     df_denom: float
-    tails: float  # 2 if small values of the statistic are evidence too, else 1
+    sides: float  # 2 if small values of the statistic are evidence too, else 1
 
 
 class Side(NamedTuple):

@@ -1,4 +1,4 @@
-"""The fit at each sample, for boundaries that are already known."""
+"""The lines between boundaries that are already known."""
 
 from .jit import Floats, Ints, entry
 from .models import Slope

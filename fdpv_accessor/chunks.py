@@ -138,7 +138,9 @@ def for_each_chunk(
     spans = _spans(data)
 
     def work(span: Span) -> R:
-        return job(Chunk(data, span, clocked or ruled, ruled))
+        # A result past the range of floats is infinite, as it is in the kernels.
+        with np.errstate(all="ignore"):
+            return job(Chunk(data, span, clocked or ruled, ruled))
 
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()

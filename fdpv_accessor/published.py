@@ -70,8 +70,7 @@ def step_one(data: Data, options: Options) -> StepOne:
                 )
             else:
                 threshold[inner] = error * math.sqrt(2 / window)
-        with np.errstate(all="ignore"):
-            excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
+        excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
         if request.ruled:
             excess[1:][np.diff(chunk.batch.clock) == 0] = 0
         peaks = take_peaks(excess, window)
@@ -97,8 +96,7 @@ def _local_noise(chunk: Chunk, request: Request, window: int) -> Floats:
 def _slope_error(clock: Floats, window: int) -> Floats:
     """The standard error of the difference of two slopes, under unit noise."""
     spread = pd.Series(clock).rolling(window).var().to_numpy()[window - 1 :] * (window - 1)
-    with np.errstate(divide="ignore"):
-        return np.sqrt(1 / spread[:-window] + 1 / spread[window:])
+    return np.sqrt(1 / spread[:-window] + 1 / spread[window:])
 
 
 def _variance_threshold(error: Floats, window: int) -> Floats:

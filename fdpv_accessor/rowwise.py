@@ -78,8 +78,7 @@ def fitted(data: Data, bounds: Bounds) -> Floats:
             fit = np.repeat(_means(values, cuts), sizes).reshape(chunk.shape)
         if timeline.untimed is not None:
             fit[:, timeline.untimed[chunk.rows]] = np.nan
-        with np.errstate(over="ignore"):
-            return fit * HUGE if huge else fit
+        return fit * HUGE if huge else fit
 
     return per_row(data, job, float, bounds.lines)
 

@@ -35,7 +35,7 @@ def penalty(length: float, parameters: int, p1: float, df: float) -> float:
     Student's t is for a noise level that has only `df` degrees of freedom.
     """
     lone = 10.0
-    for _ in range(3):
+    for _ in range(2):
         tail = math.sqrt(2 / (math.pi * lone))  # times exp(-z² / 2)
         lone = max(
             2 * math.log(tail * search_factor(lone, length) / LONE_SHARE) - 2 * math.log(p1), 1.0

@@ -204,6 +204,8 @@ def _long_run(
     for scale in range(usable):
         highest = HIGHEST_CORRELATION if scale == usable - 1 else HIGH_CORRELATION
         estimate, its_df = _extrapolate(sums, scale, highest * (1 - drift))
+        if estimate <= variance:
+            continue
         error = math.sqrt((6 if scale else 4) / sums[scale, DF])  # of its logarithm, if white
         # Changes that were missed are no larger than the noise, which bounds what they explain.
         size = float(1 << scale)

@@ -72,8 +72,10 @@ def _hinge_loss(left: Moments, right: Moments, knot: float) -> float:
 @inlined
 def _gain(left: Moments, right: Moments, knot: float, joined: bool) -> float:
     free = _common_line(left, right)[2]
+    if not joined:
+        return free
     hinged = free - _hinge_loss(left, right, knot)
-    return (hinged if hinged > 0 else 0.0) if joined else free
+    return hinged if hinged > 0 else 0.0
 
 
 @implements(interface.traits, Slope)

@@ -13,7 +13,7 @@ from numba.core.types import unliteral
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from .linking import AsPart, AsProgram
+from .pipeline import AsPart, AsProgram
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -12,10 +12,9 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 
 
-class _Part(JITCodeLibrary):
+class Part(JITCodeLibrary):
     """IR that is only ever linked into a caller."""
 
     codegen: Any = SimpleNamespace(set_env=lambda name, env: None)
@@ -30,26 +29,11 @@ class _Part(JITCodeLibrary):
         return 0
 
 
-class _Program(JITCodeLibrary):
+class Program(JITCodeLibrary):
+    """A kernel with its parts, optimised as a whole."""
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr" and "fdpv_accessor" in function.name:
                 function.linkage = "internal"
         super()._optimize_final_module()
-
-
-class _IntoLibrary(Compiler):
-    library: type[JITCodeLibrary]
-
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(func)
-
-
-class AsPart(_IntoLibrary):
-    library = _Part
-
-
-class AsProgram(_IntoLibrary):
-    library = _Program

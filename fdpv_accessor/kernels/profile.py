@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Floats, allocating, inlined
-from .models.interface import Model, roughness, traits
+from .jit import Floats, allocating, implements, inlined, per_model
+from .models.interface import Model, roughness
+from .models.variance import GAUSSIAN_NOISE, Variance
 from .spikes import BLOCK, Guard, block_count, block_span
 
 # A block takes the noisier of the averages over this many blocks up to it and from it on, so
@@ -76,7 +77,7 @@ def _sides(cumulative: Floats, block: int, width: int) -> tuple[float, float]:
     return before / width, (cumulative[later + width] - cumulative[later]) / width
 
 
-@allocating
+@per_model(allocates=True)
 def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
     """The profile of a series; unless `local`, its average everywhere."""
     n, blocks = len(model.y), len(guard.limits)
@@ -87,8 +88,6 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
         raw[block] = roughness(model, max(lo - 1, 0), hi, CUT_SHARE * guard.limits[block])
         total += raw[block]
         magnitude = max(magnitude, max(abs(model.y[lo]), abs(model.y[hi - 1])))
-    if not traits(model).additive:
-        return flat_profile(n, total / blocks, 0.0)
     rounding = (n + 100) * (EPSILON * magnitude) ** 2
     if not local or total <= rounding * blocks:
         return flat_profile(n, total / blocks, rounding)
@@ -108,3 +107,8 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
         smooth[block] = max(smooth[block] * total / smooth_total, floor)
         fill += raw[block] / smooth[block] / blocks
     return _from_variances(smooth, min(fill, 1.0), rounding)
+
+
+@implements(noise_profile, Variance)
+def _profile_of_squares(model: Variance, guard: Guard, local: bool) -> Profile:
+    return flat_profile(len(model.y), GAUSSIAN_NOISE, 0.0)

@@ -68,11 +68,6 @@ def _coarsen(model: Variance, size: int, space: Floats) -> Variance:
     return Variance(y, model.floor)
 
 
-@implements(interface.roughness, Variance)
-def _roughness(model: Variance, lo: int, hi: int, limit: float) -> float:
-    return GAUSSIAN_NOISE
-
-
 @implements(interface.derivatives, Variance)
 def _derivatives(model: Variance, first: int, out: Floats) -> None:
     y = model.y[first - 2 :]

@@ -88,7 +88,7 @@ def search_chunk(
     if request.slope_ticks != 1:
         columns |= {name: columns[name] * request.slope_ticks for name in PER_TIME}
     columns["n_outliers"] = found["n_outliers"].astype(np.int64)
-    series = np.repeat(np.arange(count), counts)
+    series = np.arange(count).repeat(counts)
     columns |= _positions(chunk, series, counts, found)
     columns |= _significance(found, columns["n"], chunk.lengths[series], request.options)
     return Segments(columns, per_series)
@@ -98,10 +98,10 @@ def _positions(chunk: Chunk, series: Ints, counts: Ints, found: Columns) -> Colu
     """From the kernels' counts of valid samples to positions among all rows of each series."""
     offsets, row_offsets = chunk.batch.offsets[series], chunk.row_offsets[series]
     first = found["first"].astype(np.int64) + offsets
-    stop = np.append(first[1:], chunk.batch.offsets[-1])[: len(first)]
+    stop = np.concatenate((first, chunk.batch.offsets[-1:]))[1:]
     samples = np.array([first, stop - 1, found["lo"] + offsets, found["hi"] + offsets], np.int64)
     rows = chunk.rows_of(samples) - row_offsets
-    segment = np.arange(len(series)) - (np.cumsum(counts) - counts)[series]
+    segment = np.arange(len(series)) - (counts.cumsum() - counts)[series]
     start_pos = rows[0] * (segment > 0)
     stop_pos = chunk.row_offsets[series + 1] - row_offsets
     np.copyto(stop_pos[:-1], start_pos[1:], where=segment[1:] > 0)
@@ -118,7 +118,7 @@ def _significance(found: Columns, n: Ints, total: Ints, options: Options) -> Col
     p = significance.p_values(
         found["statistic"], found["df_num"], found["df_denom"], found["sides"]
     )
-    searched = np.append(~np.isnan(p), False)
+    searched = np.concatenate((~np.isnan(p), [False]))
     before, after = n[:-1], n[1:]
     # If the far end of the shorter side was searched for too, that side could have been anywhere.
     shorter_is_free = np.where(before < after, searched[:-2], searched[2:])

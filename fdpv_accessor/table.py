@@ -33,8 +33,7 @@ def labelled(segments: Segments, timeline: Timeline, model: ModelInfo) -> dict[s
     until, count = rows[1].copy(), rows.shape[1]
     np.copyto(until[:-1], rows[0, 1:], where=found["segment"][1:] > 0)
 
-    index = timeline.labels(rows.reshape(-1))
-    labels = index.array if not isinstance(index.dtype, np.dtype) else index.to_numpy()
+    labels = timeline.label_array(rows.reshape(-1))
     columns: dict[str, Any] = {
         name: labels[k * count : (k + 1) * count] for k, name in enumerate(LABELS)
     }

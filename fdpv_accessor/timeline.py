@@ -57,6 +57,13 @@ class Timeline:
     def labels(self, rows: Ints) -> "pd.Index[Any]":
         return self.index.take(self.original(rows)).to_flat_index()
 
+    def label_array(self, rows: Ints) -> Any:
+        """The `labels` as a column of a table takes them."""
+        if isinstance(self.index, pd.RangeIndex):  # its own take() is slow on short series
+            return self.index.start + self.index.step * self.original(rows)
+        labels = self.labels(rows)
+        return labels.to_numpy() if isinstance(labels.dtype, np.dtype) else labels.array
+
     def between(self, earlier: Ints, later: Ints) -> NDArray[Any]:
         """The distances between rows: timedeltas on a time index."""
         if self.ticks is None:

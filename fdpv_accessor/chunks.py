@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +21,8 @@ R = TypeVar("R")
 CHUNK_SAMPLES = 1 << 18
 # A single chunk is run in the calling thread, deaf to Ctrl-C, up to this size.
 BRIEF_SAMPLES = 1 << 22
+# A wait with no end would be deaf too: on Windows, or if the signal goes to another thread.
+WAIT_SECONDS = 0.1
 
 
 @dataclass
@@ -152,10 +154,12 @@ def for_each_chunk(
 
     pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS if in_charge else 1)
     try:
-        results = []
+        results, futures = [], [pool.submit(work, span) for span in spans]
         with tqdm(total=data.series, unit="series", disable=not data.progress) as bar:
-            for span, result in zip(spans, pool.map(work, spans), strict=True):
-                results.append(result)
+            for span, future in zip(spans, futures, strict=True):
+                while not future.done():
+                    wait([future], WAIT_SECONDS)
+                results.append(future.result())
                 bar.update(len(span.variables) * len(span.groups))
         return results
     except BaseException:

@@ -1,6 +1,7 @@
 """DataFrames: many columns and many groups give what a loop over Series would."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import fdpv_accessor
-from fdpv_accessor import chunks
+from fdpv_accessor import chunks, core
 from signals import example
 
 KEYS = {"on": "time", "by": ["site", "subject"]}
@@ -181,17 +182,32 @@ def test_progress_shows_a_bar(capsys):
     assert "8/8" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_the_workers(rng):
+@pytest.fixture
+def ctrl_c():
+    """A shell may have started the tests with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield _thread.interrupt_main
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_the_workers_in_mid_series(rng, ctrl_c, monkeypatch):
     example("slope").fdpv.plsc(model="slope")
     minutes_of_work = pd.DataFrame(rng.normal(size=(150_000, 3)))
-    before = set(threading.enumerate())
-    threading.Timer(0.5, _thread.interrupt_main).start()
+    before, search, told_to_stop = set(threading.enumerate()), core.exact_search, []
+
+    def interrupted_search(data, request, stop):
+        monkeypatch.setattr(core, "search_chunk", lambda *_: told_to_stop.append(stop[0]))
+        threading.Timer(0.5, ctrl_c).start()
+        return search(data, request, stop)
+
+    monkeypatch.setattr(core, "exact_search", interrupted_search)
     with pytest.raises(KeyboardInterrupt):
         minutes_of_work.fdpv.plsc(model="slope")
     for worker in set(threading.enumerate()) - before:
         if not worker.daemon:
             worker.join(20)
             assert not worker.is_alive()
+    assert set(told_to_stop) == {1}
 
 
 def test_nested_columns_survive_parquet(tmp_path):

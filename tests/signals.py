@@ -24,6 +24,14 @@ def shot_noise(rng, n):
     return lfilter([1], [1, -0.8], shots) + 0.3 * white(rng, n)
 
 
+def dropouts(rng, n):
+    """A sensor that loses contact for one to three samples at a time."""
+    starts, x = np.flatnonzero(rng.random(n) < 0.007), white(rng, n)
+    for start, length in zip(starts, rng.integers(1, 4, len(starts)), strict=True):
+        x[start : start + length] = -30
+    return x
+
+
 # Stationary noise, or nearly, as sensors and counters produce it. The first eight have a
 # variance of about 1 or less, so that they can be laid over a signal.
 NOISES = {
@@ -47,6 +55,7 @@ NOISES = {
     "alternating": ar(-0.6),
     "breathing": lambda rng, n: np.sin(np.arange(n) * 1.3) + 0.5 * white(rng, n),
     "shots": shot_noise,
+    "dropouts": dropouts,
     "volatile": lambda rng, n: np.exp(0.5 * ar(0.9)(rng, n)) * white(rng, n),
 }
 

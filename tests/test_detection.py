@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from signals import CHANGES, NOISES, changes, example, white, with_changes
 
@@ -111,6 +112,19 @@ def test_a_burst_of_missed_beats_is_no_segment(rng):
     rr[rng.random(5000) < 0.05] *= 2
     rr[2000:2004] = 1600
     assert len(pd.Series(rr).fdpv.segment()) == 1
+
+
+def test_one_double_spike_hides_no_short_segment(rng):
+    x = rng.normal(size=2000)
+    x[300:302] += 20
+    x[900:904] += 20
+    assert changes(pd.Series(x).fdpv.segment()) == [900, 904]
+
+
+def test_the_echo_of_a_shock_in_heavy_tailed_noise_is_no_segment(rng):
+    shocks = rng.standard_t(3, (20, 20_000))
+    shocks[:, 10_000] = 120
+    assert quiet_share(lfilter([1], [1, -0.7], shocks)) >= 0.9
 
 
 def test_a_jump_between_parallel_lines_is_one_boundary(rng):

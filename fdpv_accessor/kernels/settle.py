@@ -60,7 +60,7 @@ class Judge(NamedTuple):
 
 @plain
 def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, float, float]:
-    """The test of boundary k, its gain, and the profile's variance behind that."""
+    """The test of boundary k, its gain, and the variance against which that counts."""
     at, noise = parts.cuts[k], judge.noise
     left, before = steady_fit(model, parts, k - 1, judge.profile)
     right, after = steady_fit(model, parts, k, judge.profile)
@@ -84,7 +84,8 @@ def _test(model: Model, parts: Partition, k: int, judge: Judge) -> tuple[Step, f
     tails *= abs(1 / math.sqrt(left.n) - 1 / math.sqrt(right.n))
     widening = (1 + math.sqrt(1 + 2 / 3 * tails * math.sqrt(step.statistic))) / 2
     se, statistic = step.change_se * widening, step.statistic / widening**2
-    return Step(step.change, se, statistic, step.df_num, step.df_denom, step.sides), saved, local
+    step = Step(step.change, se, statistic, step.df_num, step.df_denom, step.sides)
+    return step, saved, local * widening**2
 
 
 @plain

@@ -23,6 +23,9 @@ ALIKE, CAUTION = 2.0, 1.1
 # A median over 2 * reach + 1 samples removes bursts of up to `reach` spikes. The reach grows
 # until a longer burst is this unlikely to arise by chance in the whole series.
 LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
+# A spike brings on the next with at most this chance. Longer bursts may be real segments.
+# Common spikes already widen the reach by chance, and widening it more would eat the signal.
+MOST_FOLLOWED, COMMON_RATE = 0.25, 0.02
 # This many blocks show any rate of spikes that could widen the reach.
 SAMPLED_BLOCKS = 768
 # With more equal neighbours than this, the sensor's resolution limits what counts as a spike.
@@ -106,12 +109,12 @@ def _replace_spikes(
     stride: int,
     marks: Ints,
     buffer: Floats,
-) -> int:
+) -> None:
     """Replace each sample far from both the last good one and the local median."""
-    n, count, last = len(y), 0, -2
+    n, last = len(y), -2
     width = 2 * reach + 1
     if n < width:
-        return 0
+        return
     for block in range(0, len(largest), stride):
         lo, hi = block_span(block, n)
         limit = limits[block]
@@ -132,8 +135,6 @@ def _replace_spikes(
             if abs(y[i] - median) > limit:
                 y[i], last = median, i
                 mark(marks, i)
-                count += 1
-    return count
 
 
 @plain
@@ -149,13 +150,19 @@ def _set_limits(sigmas: Floats, resolution: float) -> None:
 
 
 @plain
-def _reach_for(count: int, n: int) -> int:
-    """The least reach at which chance is unlikely to put spikes on most of a window."""
-    rate = count / n
-    reach, bursts = 0, float(count)
+def _reach_for(spikes: Ints, stride: int, n: int) -> int:
+    """The least reach at which spikes are unlikely to fill most of a window.
+
+    They may do so by chance, or because one brings on the next, as when a sensor loses contact.
+    """
+    rate, pairs = len(spikes) * stride / n, -1  # one pair shows no habit
+    for k in range(1, len(spikes)):
+        pairs += spikes[k] == spikes[k - 1] + 1
+    followed = min(pairs / (len(spikes) + 1), MOST_FOLLOWED) if rate < COMMON_RATE else 0.0
+    reach, bursts = 0, rate * n
     while reach < LEAST_REACH or (bursts > BURST_RISK and reach < min(MOST_REACH, n // 16)):
         reach += 1
-        bursts *= rate * 2 * (2 * reach + 1) / (reach + 1)
+        bursts *= max(rate * 2 * (2 * reach + 1) / (reach + 1), followed)
     return reach
 
 
@@ -201,9 +208,9 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
     reach, stride, rate_known = LEAST_REACH, max(blocks // SAMPLED_BLOCKS, 1), False
     while True:
         marks = no_marks(n)
-        count = _replace_spikes(x, y, scale, limits, largest, reach, stride, marks, buffer)
+        _replace_spikes(x, y, scale, limits, largest, reach, stride, marks, buffer)
         guard = Guard(scale, limits, resolution, reach, marked(marks), ties > 0)
-        needed = _reach_for(count * stride, n)
+        needed = _reach_for(guard.outliers, stride, n)
         if rate_known or (stride == 1 and needed == reach):
             return guard
         restore_spikes(x, y, guard)

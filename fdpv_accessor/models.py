@@ -33,7 +33,7 @@ MODELS = {
         ModelInfo("mean", lambda y, _: Mean(y), (), 1, 0.0),
         ModelInfo(
             "slope",
-            lambda y, continuous: Slope(y, y[:0], continuous, np.empty(WORK)),
+            lambda y, continuous: Slope(y, y[:0], continuous, np.zeros(WORK)),
             ("slope", "slope_se", "intercept", "jump"),
             2,
             6e-9,

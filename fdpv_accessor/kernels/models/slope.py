@@ -10,8 +10,8 @@ from .interface import Side, Step, Traits
 
 # Lines are fitted to pieces that fit the processor's cache, then merged.
 PIECE = 2048
-# Places for a boundary are tried in batches of this many.
-BATCH = 256
+# Places for a boundary are tried in batches, which are a multiple of a vector's lanes.
+BATCH, LANES = 256, 8
 WORK = (5, BATCH)
 # Added to divisors that are 0 when all the times of a stretch are equal.
 TINY = 1e-300
@@ -159,7 +159,8 @@ def _sums(fit: Moments, common: Moments, origin: float) -> tuple[float, float, f
 
 @inlined
 def _line(n: float, sum_t: float, sum_tt: float, sum_r: float, sum_tr: float) -> Moments:
-    time, mean = sum_t / n, sum_r / n
+    share = 1 / n
+    time, mean = sum_t * share, sum_r * share
     spread = sum_tt - sum_t * time
     slope = (sum_tr - sum_t * mean) / spread
     sloped = spread > 1e-12 * sum_tt  # or it is mere rounding, and the times are equal
@@ -189,8 +190,8 @@ def _split_gains(
                     dr + step * r,
                     dtr + step * t * r,
                 )
-            # The divisions get a loop of their own, which vectorises.
-            for i in range(count):
+            # The divisions get a loop of their own, in whole vectors: the surplus is not read.
+            for i in range(count + -count % LANES):
                 dn, a, b, c, d = (
                     float(k - at + step * i),
                     work[0, i],

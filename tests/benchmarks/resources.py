@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 from distributed import Client, LocalCluster
 
+import fdpv_accessor  # noqa: F401
 from signals import MODELS
 
 FIRST_CALL = "import fdpv_accessor; fdpv_accessor.segment([0, 1] * 50 + [9, 11] * 50, model={!r})"
@@ -53,7 +54,8 @@ def memory():
 
 def cluster():
     rows, shape = [], (200_000, 10_000)
-    for layout, chunks in (("by cell", (500, -1)), ("by cell and time", (4000, 1250))):
+    layouts = {"by cell": (500, -1), "by cell and time": (4000, 1250), "by time": (-1, 25)}
+    for layout, chunks in layouts.items():
         noise = dask.array.random.default_rng(0).standard_normal(shape, chunks=chunks)
         array = xr.DataArray(noise + np.repeat([0, 1], shape[1] // 2), dims=("cell", "time"))
         options = {

@@ -14,18 +14,20 @@ from signals import MODELS, NOISES, white, with_changes
 
 LEVELS = {"mean": (0, 1.25), "slope": (0.02, -0.02), "variance": (1, 2)}
 GIVEN = {"A": peers.WINDOW, "p2": 1e-5}
+ROUNDS = 5
 SIZES = {"1e3": 10**3, "1e5": 10**5, "1e7": 10**7}
 
 
-def best_time(call, budget=0.3):
-    """The least of several timings, after a call that compiles."""
-    call()
-    times = []
-    while len(times) < 2 or sum(times) < budget:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
+def best_times(calls, budget=0.1):
+    """The least time of each call. They take turns, so that a slow spell hits them all."""
+    best = dict.fromkeys(calls, np.inf)
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            until = time.perf_counter() + budget
+            while (start := time.perf_counter()) < until:
+                call()
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
 
 
 def alternating(model, n, length, noise=white, boost=1, seed=0):
@@ -35,59 +37,57 @@ def alternating(model, n, length, noise=white, boost=1, seed=0):
     return with_changes(model, levels, sizes, noise(np.random.default_rng(seed), n))
 
 
-def fastest_peer(candidates, rows):
-    times = {name: best_time(lambda d=d: [d(x) for x in rows]) for name, d in candidates.items()}
-    return min(times.items(), key=lambda item: item[1])
-
-
-def compare(seconds, peer, peer_seconds, samples):
+def race(ours, theirs, rows):
+    """A table row for each of `ours`, beside the fastest of `theirs` in a loop over `rows`."""
+    loops = {name: lambda d=d: [d(x) for x in rows] for name, d in theirs.items()}
+    times, samples = best_times(ours | loops, 0.3), np.size(rows)
+    peer = min(theirs, key=times.get)
     return {
-        "fdpv, ns/sample": f"{1e9 * seconds / samples:.1f}",
-        "fastest peer": peer,
-        "peer, ns/sample": f"{1e9 * peer_seconds / samples:.0f}",
-        "times faster": f"{peer_seconds / seconds:.1f}",
+        name: {
+            "fdpv, ns/sample": f"{1e9 * times[name] / samples:.1f}",
+            "fastest peer": peer,
+            "peer, ns/sample": f"{1e9 * times[peer] / samples:.0f}",
+            "times faster": f"{times[peer] / times[name]:.1f}",
+        }
+        for name in ours
     }
 
 
 def against_peers():
-    rows = []
+    table = []
+
+    def add(ours, theirs, x, changes):
+        for name, row in race(ours, theirs, [x]).items():
+            table.append({"call": name, "n": f"{len(x):,}", "changes": changes} | row)
+
     shapes = [("mean", 5000, 1000), ("mean", 2 * 10**6, 10**5), ("mean", 2 * 10**6, 1000)]
     for model, n, length in [*shapes, ("slope", 10**6, 5000), ("variance", 10**6, 5000)]:
         x = alternating(model, n, length)
-        peer, case = (
-            fastest_peer(peers.FASTEST[model], [x]),
-            {"n": f"{n:,}", "changes": n // length - 1},
-        )
-        for label, options in (("A=300", GIVEN), ("no tuning", {})):
-            seconds = best_time(partial(pd.Series(x).fdpv.segment, model=model, **options), 1)
-            rows.append({"call": f"{model}, {label}"} | case | compare(seconds, *peer, n))
+        segment = partial(pd.Series(x).fdpv.segment, model=model)
+        ours = {f"{model}, A=300": partial(segment, **GIVEN), f"{model}, no tuning": segment}
+        add(ours, peers.FASTEST[model], x, n // length - 1)
 
     x = alternating("mean", 10**6, 5000)
-    peer = fastest_peer({"skchange FPOP": peers.fpop}, [x])
-    row = compare(best_time(pd.Series(x).fdpv.plsc), *peer, len(x))
-    rows.append({"call": "`plsc()`", "n": f"{len(x):,}", "changes": 199} | row)
+    add({"`plsc()`": pd.Series(x).fdpv.plsc}, {"skchange FPOP": peers.fpop}, x, 199)
 
     x = alternating("mean", 5000, 900)
     known = partial(pd.Series(x).fdpv.plsc, n_changes=5)
     kernel = {"ruptures": lambda x: ruptures.KernelCPD("linear").fit_predict(x, n_bkps=5)}
     assert known()["stop_pos"].tolist() == kernel["ruptures"](x)
-    row = compare(best_time(known), *fastest_peer(kernel, [x]), len(x))
-    rows.append({"call": "`plsc(n_changes=5)`", "n": "5,000", "changes": 5} | row)
-    return pd.DataFrame(rows)
+    add({"`plsc(n_changes=5)`": known}, kernel, x, 5)
+    return pd.DataFrame(table)
 
 
 def batches():
     rows, cores = [], os.sched_getaffinity(0)
     data = np.array([alternating("mean", 1000, 500, seed=seed) for seed in range(2000)])
-    containers = {
-        "DataFrame": pd.DataFrame(data.T),
-        "DataArray": xr.DataArray(data, dims=("cell", "time")),
+    ours = {
+        "DataFrame": pd.DataFrame(data.T).fdpv.segment,
+        "DataArray": xr.DataArray(data, dims=("cell", "time")).fdpv.segment,
     }
-    peer = fastest_peer(peers.FASTEST["mean"], data)
     for used in ({min(cores)}, cores):
         os.sched_setaffinity(0, used)
-        for name, container in containers.items():
-            row = compare(best_time(container.fdpv.segment, 1), *peer, data.size)
+        for name, row in race(ours, peers.FASTEST["mean"], data).items():
             rows.append({"2000 series of 1000": name, "cores": len(used)} | row)
     return pd.DataFrame(rows)
 
@@ -103,7 +103,7 @@ def groups():
             long.sort_values(["subject", "time"]),
         ),
     }
-    times = [f"{1e3 * best_time(call, 1):.0f}" for call in calls.values()]
+    times = [f"{1e3 * seconds:.0f}" for seconds in best_times(calls, 0.5).values()]
     return pd.DataFrame({"10,000 series of 200": list(calls), "ms": times})
 
 
@@ -128,17 +128,22 @@ def variants_of(model, n):
     yield "random walk", pd.Series(white(rng, n).cumsum())
 
 
-def variants(**options):
-    """Nanoseconds per sample, with the count of segments where it is over a hundredth of n."""
+def by_model_and_size(calls_for, title):
+    """Nanoseconds per sample of the named calls that `calls_for(model, n)` yields."""
     cells = {}
     for model in MODELS:
         for size, n in SIZES.items():
-            for name, series in variants_of(model, n):
-                call = partial(series.fdpv.segment, model=model, **options)
-                found, cell = len(call()), f"{1e9 * best_time(call, 0.1) / n:.1f}"
-                cell += f" ({found / n:.0%})" if found > n / 100 else ""
-                cells.setdefault(name, {})[f"{model} {size}"] = cell
-    return pd.DataFrame(cells).T.reset_index(names="data")
+            for name, seconds in best_times(dict(calls_for(model, n))).items():
+                cells.setdefault(name, {})[f"{model} {size}"] = f"{1e9 * seconds / n:.1f}"
+    return pd.DataFrame(cells).T.fillna("").reset_index(names=title)
+
+
+def variants(**options):
+    def calls_for(model, n):
+        for name, series in variants_of(model, n):
+            yield name, partial(series.fdpv.segment, model=model, **options)
+
+    return by_model_and_size(calls_for, "data")
 
 
 def calls_of(model, n):
@@ -162,11 +167,4 @@ def calls_of(model, n):
 
 
 def methods():
-    cells = {}
-    for model in MODELS:
-        for size, n in SIZES.items():
-            for name, call in calls_of(model, n):
-                cells.setdefault(name, {})[f"{model} {size}"] = (
-                    f"{1e9 * best_time(call, 0.1) / n:.1f}"
-                )
-    return pd.DataFrame(cells).T.fillna("").reset_index(names="call")
+    return by_model_and_size(calls_of, "call")

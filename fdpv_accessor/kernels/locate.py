@@ -141,12 +141,10 @@ def _variance_at_own_scale(gains: Floats, peak: int, stride: int, search: Search
 
 
 @plain
-def _summarise_likelihood(
-    gains: Floats, peak: int, variance: float, joined: bool
-) -> tuple[int, int, int]:
+def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[int, int, int]:
     """The mean and the outer quantiles of the location, as indices into `gains`.
 
-    Where the fits are `joined`, half of each place's weight belongs to the next one.
+    Half of a place's weight lies on each side of it (mid-p), or short intervals would be too wide.
     """
     total, moment, most, unit = 0.0, 0.0, gains[peak], 0.5 / variance
     for i in range(len(gains)):
@@ -162,7 +160,7 @@ def _summarise_likelihood(
             if drop < NEGLIGIBLE:
                 weight = math.exp(-drop)
                 passed += weight
-                if passed - joined * weight / 2 > TAIL * total:
+                if passed - weight / 2 > TAIL * total:
                     break
             i += step
         lo, hi = min(lo, i), max(hi, i)
@@ -197,7 +195,7 @@ def locate(
     first, stride, _ = places
     if not joined:
         variance = _variance_at_own_scale(gains, peak, stride, search)
-    chosen, lo, hi = _summarise_likelihood(gains, peak, variance, joined)
+    chosen, lo, hi = _summarise_likelihood(gains, peak, variance)
     if search.drifts or not clear or gains[chosen] < gains[peak] - NEGLIGIBLE * variance:
         chosen = peak
     # A sample on the knot belongs to either line, so the segment may as well start after it.

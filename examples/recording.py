@@ -11,6 +11,7 @@ from pandas.tseries.api import guess_datetime_format
 TIME_NAMES = re.compile(r"time|date|^t$|elapsed|second", re.IGNORECASE)
 HEART_NAMES = re.compile(r"heart|pulse|bpm|(^|[^a-z])(hr|rr|ibi)([^a-z]|$)", re.IGNORECASE)
 SERIAL_DAYS = (25_569, 73_051)  # 1970 to 2100, as spreadsheets count
+CLOCK_WRAP = pd.Timedelta("11h")  # a step this long is a clock that starts again
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--"}
 
 
@@ -64,11 +65,19 @@ def _under_header(lines: list[str], separator: str) -> tuple[list[str], dict[int
         filled = [cell for cell in row if cell]
         if not filled or row == header or filled[0].startswith("# "):
             continue
-        if not rows and not any(re.match(r"[-+]?[.,]?\d", cell) for cell in filled):
-            header = row if len(filled) > 1 else header
+        names = not any(re.match(r"[-+]?[.,]?\d", cell) for cell in filled)
+        # Lines such as "Age,42" above the header look like data.
+        if names and len(filled) > 1 and (not rows or _usual_names(row) > _usual_names(header)):
+            header, rows = row, {}
+        elif names and not rows:
+            continue
         elif header:
             rows[reader.line_num] = row
     return header, rows
+
+
+def _usual_names(row: list[str]) -> int:
+    return sum(any(map(names.search, row)) for names in (TIME_NAMES, HEART_NAMES))
 
 
 def _pick(cells: pd.DataFrame, chosen: str | None, usual: re.Pattern, option: str) -> str:
@@ -105,20 +114,23 @@ def _times(text: pd.Series, time_format: str | None, decimal: str | None) -> pd.
     if time_format:
         times = pd.to_datetime(given, format=time_format, errors="coerce", utc="%z" in time_format)
     elif re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", given.iloc[0], re.IGNORECASE):
-        numbers = _numbers(text, decimal)
-        if numbers.dropna().between(*SERIAL_DAYS).all() and numbers.diff().median() < 0.01:
+        times = _numbers(given, decimal)
+        if times.between(*SERIAL_DAYS).all() and times.diff().median() < 0.01:
             raise ValueError(
                 f"line {given.index[0]}: {given.iloc[0]!r} looks like a spreadsheet's day number. "
                 "Format the column as a date and time, and save the file again."
             )
-        return numbers
     elif re.fullmatch(r"\d+:\d\d:\d\d([.,]\d+)?", given.iloc[0]):
         times = pd.to_timedelta(given.str.replace(",", "."), errors="coerce")
-        if (back := times.diff().abs() > pd.Timedelta("12h")).any():
-            raise ValueError(f"line {back.idxmax()}: the clock passes midnight. Add the dates.")
     else:
         times = _dates(given)
     _refuse_unread(given, times, "a time like the first. Correct it, or give --time-format")
+    undated = times.dtype.kind == "m" or (time_format and not re.search("%[djcx]", time_format))
+    if undated and (wraps := times.diff().abs() > CLOCK_WRAP).any():
+        raise ValueError(
+            f"line {wraps.idxmax()}: the clock passes midnight, or 13:00 on a 12-hour clock. "
+            "Save the times with their dates, on a 24-hour clock."
+        )
     if len(times) > 10 and times.nunique() < len(times) / 5:
         raise ValueError(
             f"most rows share their time with others, as in {given.iloc[0]!r}. The seconds were "
@@ -129,12 +141,20 @@ def _times(text: pd.Series, time_format: str | None, decimal: str | None) -> pd.
 
 def _dates(given: pd.Series) -> pd.Series:
     first = given.iloc[0]
+    morning = re.sub(r"\d+(:[\d:.]+ ?)[AP]M$", r"09\1AM", first, flags=re.I)  # pandas guesses no PM
     with warnings.catch_warnings(action="ignore"):  # pandas remarks on each order that it is told
-        formats = {guess_datetime_format(first, dayfirst=order) for order in (False, True)} - {None}
+        formats = {guess_datetime_format(morning, dayfirst=order) for order in (False, True)} - {
+            None
+        }
     if re.match(r"\d{4}-\d\d-\d\d", first):
         formats = {"ISO8601"}
     elif re.match(r"\d{4}", first):
         formats = {f for f in formats if not re.match(r"%Y.?%d", f)}
+    if not formats:
+        raise ValueError(
+            f"line {given.index[0]}: cannot tell how the time {first!r} is spelt. "
+            "Give --time-format, such as '%d.%m.%y %H:%M:%S' or '%I:%M:%S %p'."
+        )
     zoned = given.str.contains(r"(?:Z|UTC|GMT|:\d\d(?:\.\d+)? ?[-+]\d\d:?\d\d)$")
     if (odd := zoned != zoned.iloc[0]).any():
         raise ValueError(
@@ -150,7 +170,7 @@ def _dates(given: pd.Series) -> pd.Series:
             f"line {given.index[0]}: {first!r} may have the day or the month first. "
             f"Give --time-format {' or '.join(map(repr, sorted(formats)))}."
         )
-    return max(readings, key=pd.Series.count, default=pd.Series(pd.NaT, given.index))
+    return max(readings, key=pd.Series.count)
 
 
 def _refuse_unread(given: pd.Series, read: pd.Series, wanted: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .chunks import Data
-from .kernels.jit import Ints
+from .kernels.jit import Floats, Ints
 from .models import model_of
 from .timeline import Flags
 
@@ -40,7 +40,7 @@ def read_bounds(data: Data, table: Mapping[str, Any] | pd.DataFrame, series: Int
     start, stop = (_whole_numbers(table[name], name) for name in ("start_pos", "stop_pos"))
     joined = np.zeros(len(start), bool)
     if lines and "jump" in table:
-        joined = pd.Series(table["jump"]).to_numpy(float, na_value=np.nan) == 0
+        joined = _numbers(table["jump"], "jump") == 0
     sizes = np.tile(np.diff(timeline.offsets), len(data.values))
     origins = np.cumsum(sizes) - sizes
 
@@ -71,8 +71,17 @@ def read_bounds(data: Data, table: Mapping[str, Any] | pd.DataFrame, series: Int
     return Bounds(cuts, np.where(real, segment, -1), joined & ~opens, lines)
 
 
+def _numbers(column: Any, name: str) -> Floats:
+    try:
+        return pd.Series(column).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"table's {name} must hold numbers ({error}). If it was read from CSV, check decimal=."
+        ) from error
+
+
 def _whole_numbers(column: Any, name: str) -> Ints:
-    values = pd.to_numeric(pd.Series(column), errors="coerce").to_numpy(float, na_value=np.nan)
+    values = _numbers(column, name)
     if (bad := ~np.isfinite(values) | (values != np.round(values))).any():
         value = np.asarray(column)[bad][0]
         raise ValueError(f"table's {name} must hold whole numbers, but it holds {value!r}.")

@@ -18,6 +18,11 @@ from .rowwise import derive_chunk
 
 # Under every model, neighbouring values of the derivative correlate as 1 - ROUGHNESS / A.
 ROUGHNESS = 1.5
+# The derivative's own spread lowers the threshold if this many windows show it. It is taken about
+# three standard errors high, since the threshold's level is sensitive to it.
+LEAST_WINDOWS, SEEN_MARGIN = 10, 2.0
+# A smaller share is what arithmetic leaves of a series with no noise.
+LEAST_SEEN = 0.01
 
 
 @dataclass
@@ -59,9 +64,9 @@ def step_one(data: Data, options: Options) -> StepOne:
         derivative = derive_chunk(chunk, request, request.settings.robust, both)
         threshold, inner = np.full(n, np.nan), slice(window, n - window + 1)
         if n:
-            error = _local_noise(chunk, every_scale, window) * standard_threshold(
-                n, window, options.p1
-            )
+            z = standard_threshold(n, window, options.p1)
+            noise, starts = _local_noise(chunk, every_scale, window)
+            error = z * noise
             if len(both):
                 threshold[inner] = _variance_threshold(error, window) * both[inner]
             elif options.model.needs_time:
@@ -70,6 +75,8 @@ def step_one(data: Data, options: Options) -> StepOne:
                 )
             else:
                 threshold[inner] = error * math.sqrt(2 / window)
+            if request.settings.robust:
+                threshold *= _share_seen(z * derivative / threshold, starts, window)
         excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
         if request.ruled:
             excess[1:][np.diff(chunk.batch.clock) == 0] = 0
@@ -81,16 +88,31 @@ def step_one(data: Data, options: Options) -> StepOne:
     return for_each_chunk(data, job, request.clocked, request.ruled)[0]
 
 
-def _local_noise(chunk: Chunk, request: Request, window: int) -> Floats:
-    """The long-run standard deviation within the windows, as the full search leaves it."""
+def _local_noise(chunk: Chunk, request: Request, window: int) -> tuple[Floats, Ints]:
+    """The long-run standard deviation within the windows, and the full search's segments."""
     n = int(chunk.lengths[0])
     noise = np.empty(block_count.py_func(n))  # type: ignore[attr-defined]
-    search_chunk(chunk, request, block_noise=noise)
+    starts = chunk.samples_of(search_chunk(chunk, request, block_noise=noise).columns["first"])
     unit = noise.max() or 1.0
     width = min(2 * window // BLOCK + 1, len(noise))
     around = unit * np.sqrt(pd.Series((noise / unit) ** 2).rolling(width, 1, center=True).mean())
     samples = np.repeat(np.append(around, around.iloc[-1]), BLOCK)
-    return samples[window : n - window + 1]
+    return samples[window : n - window + 1], starts
+
+
+def _share_seen(scores: Floats, starts: Ints, window: int) -> float:
+    """The share of the long-run error that the derivative shows within the segments.
+
+    Noise that is slower than the window moves both sides alike, and cancels.
+    """
+    spans = np.diff(starts, append=len(scores))
+    inner = np.maximum(spans - 2 * window, 0)
+    if (count := inner.sum()) < LEAST_WINDOWS * window:
+        return 1.0
+    firsts = starts + window - (inner.cumsum() - inner)
+    within = scores[firsts.repeat(inner) + np.arange(count)]
+    seen = math.sqrt(np.mean(within**2)) * (1 + SEEN_MARGIN * math.sqrt(window / count))
+    return seen if LEAST_SEEN < seen < 1 else 1.0
 
 
 def _slope_error(clock: Floats, window: int) -> Floats:

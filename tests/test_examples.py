@@ -74,6 +74,7 @@ def read(tmp_path, text, **options):
         CLEAN.replace("71.5", '"71,5"'),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "My ride,\nExported,2026-03-15\n,\n" + CLEAN.replace("70\n", "70\n\n,\n"),
+        "Name,Bob\nAge,42\n\n" + CLEAN,
         CLEAN.replace("2026-03-14", "14.03.2026"),
         CLEAN.replace("2026-03-14", "3/14/2026"),
         CLEAN.replace("2026-03-14", "14 Mar 2026"),
@@ -104,6 +105,9 @@ def test_a_csv_as_people_save_it(text, tmp_path):
         ("time,a,b\n1,2,3\n", "--column"),
         ("time,hr\n23:59:59,60\n00:00:00,61\n", "line 3.*midnight"),
         ("time,hr\n" + "2026-03-14 09:00,60\n" * 30, "seconds were probably lost"),
+        ("time,hr\n" + "1.71051E+12,60\n" * 30, "seconds were probably lost"),
+        ("time,hr\n12:59:59,60\n01:00:00,61\n", "line 3.*12-hour clock"),
+        ("time,hr\n15.03.26 12:58:00,60\n", "line 2: cannot tell.*--time-format"),
         ("time,hr\n43728.590313,60\n43728.590324,61\n", "spreadsheet's day number"),
         ("", "no header"),
     ],
@@ -111,6 +115,13 @@ def test_a_csv_as_people_save_it(text, tmp_path):
 def test_a_csv_that_could_be_misread_is_refused(text, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+def test_an_afternoon_on_a_12_hour_clock(tmp_path):
+    text = "time,hr\n3/15/2026 12:59:59 PM,60\n3/15/2026 1:00:00 PM,61\n"
+    assert read(tmp_path, text).index.strftime("%H:%M").tolist() == ["12:59", "13:00"]
+    with pytest.raises(ValueError, match="midnight"):
+        read(tmp_path, "t,hr\n11:59:59 PM,60\n12:00:00 AM,61\n", time_format="%I:%M:%S %p")
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):

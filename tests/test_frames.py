@@ -210,6 +210,15 @@ def test_ctrl_c_stops_the_workers_in_mid_series(rng, ctrl_c, monkeypatch):
     assert set(told_to_stop) == {1}
 
 
+def test_categorical_dates_as_keys_survive_csv(tmp_path):
+    days = pd.Categorical(pd.date_range("2026", periods=2).repeat(500))
+    frame = pd.DataFrame({"day": days, "y": example().to_numpy()})
+    table = frame.fdpv.segment(by="day")
+    table.to_csv(tmp_path / "table")
+    loaded = pd.read_csv(tmp_path / "table")
+    assert_frame_equal(frame.fdpv.labels(loaded, by="day"), frame.fdpv.labels(table, by="day"))
+
+
 def test_nested_columns_survive_parquet(tmp_path):
     frame = pd.DataFrame({("a", "x"): example(), ("a", "y"): example(seed=1)})
     table = frame.fdpv.segment()

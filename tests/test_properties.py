@@ -1,5 +1,7 @@
 """What holds for any input, in every model and container."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,6 +130,15 @@ def test_units_and_offsets_move_no_boundary(model, container, values, factor, of
     series = on_a_rough_clock(values)
     moved = through(container, (series + offset) * factor, model=model)
     assert changes(moved) == changes(through(container, series, model=model))
+
+
+@pytest.mark.parametrize("factor, offset", [(1 / 60, 0), (1e-9, 0), (1e9, 0), (1, 1e9)])
+def test_units_break_no_tie_among_whole_numbers(model, factor, offset):
+    hr = pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "ride.csv")["heart_rate"]
+    moved = hr * factor + offset
+    for method, options in (("segment", {}), ("segment", {"n_changes": 5}), ("plsc", {})):
+        before, after = (getattr(s.fdpv, method)(model=model, **options) for s in (hr, moved))
+        assert changes(after) == changes(before)
 
 
 @containers

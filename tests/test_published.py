@@ -73,10 +73,21 @@ def test_step_one_has_level_p1(model, n, A, rng):
     assert 0.03 < rate < 0.075
 
 
-@pytest.mark.parametrize("noise", ["ar0.5", "spiky", "uneven"])
+@pytest.mark.parametrize("noise", ["ar0.5", "ar0.9", "spiky", "uneven"])
 def test_step_one_allows_for_real_noise(noise, rng):
     draws = (pd.Series(NOISES[noise](rng, 2000)) for _ in range(150))
     assert np.mean([len(s.fdpv.candidates(100)) > 0 for s in draws]) < 0.12
+
+
+def test_rounding_is_no_candidate_for_a_change_in_variance(rng):
+    draws = (pd.Series(NOISES["rounded"](rng, 2000)) for _ in range(100))
+    assert np.mean([len(s.fdpv.candidates(100, model="variance")) > 0 for s in draws]) < 0.12
+
+
+def test_slow_noise_does_not_hide_steps_from_a_short_window(rng):
+    walk = pd.Series(0.1 * rng.normal(size=4000).cumsum() + np.repeat([0, 4, 0, 4], 1000))
+    found = walk.fdpv.candidates(10)["start_pos"]
+    np.testing.assert_allclose(found, [1000, 2000, 3000], atol=2)
 
 
 def test_no_candidates_in_a_constant_or_empty_series(model):

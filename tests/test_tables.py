@@ -139,5 +139,12 @@ def test_any_index_can_be_drawn(index, tmp_path):
     assert np.isfinite(line(ax, "boundary").get_xdata()).sum() == 6
 
 
+def test_a_table_read_with_the_wrong_decimal_mark_is_refused(tmp_path):
+    series = example("slope")
+    series.fdpv.segment(model="slope").to_csv(tmp_path / "table", sep=";", decimal=",")
+    with pytest.raises(ValueError, match=r"jump must hold numbers.*decimal="):
+        series.fdpv.fitted(pd.read_csv(tmp_path / "table", sep=";"))
+
+
 def test_an_empty_series_can_be_drawn():
     assert len(line(pd.Series([], dtype=float).fdpv.plot(derivative=True), "data").get_xdata()) == 0

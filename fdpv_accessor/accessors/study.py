@@ -178,6 +178,8 @@ def _lookup(known: "pd.Index[Any]", asked: "pd.Index[Any]") -> Ints:
     """Where each of `asked` lies in `known`, or -1. Saving as CSV may have changed its type."""
     codes, distinct = asked.factorize(use_na_sentinel=False)
     places: dict[Any, int] = {}
+    if isinstance(known, pd.CategoricalIndex):
+        known = pd.Index(known.tolist(), tupleize_cols=False)
     for spellings in (known.astype(str), map(str, known.to_numpy()), map(str, known), known):
         places |= {label: k for k, label in enumerate(spellings)}
     missing = int(known.isna().argmax()) if known.hasnans else -1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .extremes import is_cheaper
 from .jit import Floats, Ints, inlined, plain
 from .models import Mean
 from .models.interface import merge, summarise
@@ -66,7 +67,7 @@ def _cheapest(model: Mean, envelope: Envelope, tail: Moments) -> tuple[float, in
     for i in range(envelope.size):
         fit = _piece(envelope, i)
         total = merge(model, fit, tail).rss if tail.n else fit.rss
-        if total < least:
+        if is_cheaper(total, least):
             least, start = total, envelope.pieces[i, START]
     return least, int(start)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from .envelope import solve_means
+from .extremes import is_cheaper
 from .jit import Floats, Ints, allocating, entry, implements, per_model, plain
 from .levels import USUAL_LEVEL, penalty
 from .models import Mean
@@ -56,8 +57,9 @@ def _best_last_start(model: Model, rules: Rules, opening: Floats) -> tuple[float
     """`_solve` for the end of the series alone, which takes one pass."""
     least, start, fit = np.inf, 0, summarise(model, rules.n - 1, rules.n)
     for at in range(rules.n - 1, 0, -1):
-        if opening[at] + cost(model, fit) <= least and may_split(rules, 0, at, rules.n):
-            least, start = opening[at] + cost(model, fit), at
+        total = opening[at] + cost(model, fit)
+        if is_cheaper(total, least) and may_split(rules, 0, at, rules.n):
+            least, start = total, at
         fit = merge(model, summarise(model, at - 1, at), fit)
     return least, start
 
@@ -104,7 +106,7 @@ def plan_each(
             continue
         model, guard, x, clock = prepare(blank, batch, i, False, none, space)
         n, kind, profile = len(x), traits(model), noise_profile(model, guard, False)
-        unit = guard.scale if kind.additive else math.sqrt(GAUSSIAN_NOISE)
+        unit = guard.units.scale if kind.additive else math.sqrt(GAUSSIAN_NOISE)
         variance = variance_over(profile, 0, n)
         working = min(price * unit * unit, HIGHEST_PENALTY)
         if math.isnan(price):

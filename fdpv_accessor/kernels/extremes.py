@@ -1,4 +1,4 @@
-"""Maxima that vectorise.
+"""Maxima that vectorise, and a comparison that rounding does not decide.
 
 LLVM will not vectorise the maximum of floats, but floats that are not negative have the same
 order as their bits.
@@ -7,6 +7,14 @@ order as their bits.
 import numpy as np
 
 from .jit import Floats, inlined, plain
+
+# Whole numbers give costs that are equal but for rounding, which differs with the units.
+TIED_COSTS = 1e-12
+
+
+@inlined
+def is_cheaper(cost: float, other: float) -> bool:
+    return cost + TIED_COSTS * abs(cost) < other
 
 
 @inlined
@@ -29,11 +37,14 @@ def largest(values: Floats) -> float:
 
 
 @plain
-def largest_size(values: Floats) -> float:
+def extent(values: Floats) -> tuple[float, float]:
+    """The value nearest to 0, or 0 if they lie on both sides of it; and the largest size."""
+    low = high = to_bits(values[0])
     most = 0
     for i in range(len(values)):
+        low, high = min(low, to_bits(values[i])), max(high, to_bits(values[i]))
         most = max(most, to_bits(abs(values[i])))
-    return from_bits(most)
+    return 0.0 if low < 0 <= high else from_bits(low), from_bits(most)
 
 
 @plain

@@ -7,7 +7,7 @@ import numpy as np
 
 from .extremes import largest
 from .jit import Floats, inlined, plain
-from .models.interface import Model, gain, joins, merge, split_gains, summarise
+from .models.interface import Model, classical_noise, gain, joins, merge, split_gains, summarise
 from .moments import Moments, load, store, weighted
 from .partition import Partition
 from .rules import Rules, is_pause, may_split, untied
@@ -18,6 +18,8 @@ FIRST_REACH = 24
 # Up to this reach it tries every sample. A wider likelihood is read at GRID places on each side,
 # so that a vague boundary costs no more than a pass over its segments.
 FINE_REACH, GRID = 700, 128
+# Places whose gains differ by this share of the noise variance are equal but for rounding.
+TIED_GAINS = 1e-7
 TAIL = 0.025  # of the location's distribution, on each side of its interval
 
 
@@ -108,7 +110,7 @@ def _scan(
             place = untied(rules, first + i * stride) if stride > 1 else first + i
             if i != peak and not may_split(rules, lo, place, hi):
                 gains[i] = -np.inf
-    most = largest(gains)
+    most = largest(gains) - TIED_GAINS * abs(classical_noise(model, left, right, at).variance)
     if most > 0 and gains[peak] < most:  # on a flat stretch, all gains may round to under 0
         peak = 0
         while gains[peak] < most:
@@ -164,7 +166,7 @@ def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[in
                     break
             i += step
         lo, hi = min(lo, i), max(hi, i)
-    return (int(moment / total + 0.5) if total > 0 else peak), lo, hi
+    return (int(moment / total + 0.5 + TIED_GAINS) if total > 0 else peak), lo, hi
 
 
 @plain

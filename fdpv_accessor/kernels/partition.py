@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .extremes import is_cheaper
 from .jit import Floats, Ints, allocating, inlined, plain
 from .models.interface import Model, cost, merge, summarise, traits
 from .moments import Moments, load, moment_table, store, weighted
@@ -142,7 +143,7 @@ def extend_paths(
         for s in range(ready):
             if total[s] < least:
                 charged = total[s] + _surcharge(price, now - cuts[cut[s]])
-                if charged < least:
+                if is_cheaper(charged, least):
                     least, previous[j] = charged, cut[s]
         best[j] = least + price.penalty
         if is_pause(rules, now):
@@ -160,12 +161,12 @@ def extend_paths(
             if beaten_by[s] >= 0:
                 if is_long_enough(rules, cuts[beaten_by[s]], now):
                     continue
-            elif total[s] > bound:
+            elif is_cheaper(bound, total[s]):
                 beaten_by[s] = j
             if kept > 0 and s != ready:
                 here = cuts[cut[s]]
                 if here - cuts[cut[kept - 1]] < (old if s < ready else young) * (now - here):
-                    if total[s] >= total[kept - 1]:
+                    if not is_cheaper(total[s], total[kept - 1]):
                         continue
                     kept -= 1
             if kept < s:

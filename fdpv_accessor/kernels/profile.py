@@ -88,6 +88,7 @@ def noise_profile(model: Model, guard: Guard, local: bool) -> Profile:
         raw[block] = roughness(model, max(lo - 1, 0), hi, CUT_SHARE * guard.limits[block])
         total += raw[block]
         magnitude = max(magnitude, max(abs(model.y[lo]), abs(model.y[hi - 1])))
+    magnitude += abs(guard.units.origin) * guard.units.scale
     rounding = (n + 100) * (EPSILON * magnitude) ** 2
     if not local or total <= rounding * blocks:
         return flat_profile(n, total / blocks, rounding)

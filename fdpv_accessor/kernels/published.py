@@ -5,7 +5,7 @@ import numpy as np
 from .extremes import largest
 from .jit import Floats, Ints, entry, implements, per_model
 from .marks import mark, marked, no_marks
-from .models import Mean
+from .models import Mean, Variance
 from .models.interface import Model, estimate, merge, summarise, traits
 from .moments import load, moment_table, store
 from .prepare import Batch, prepare
@@ -49,6 +49,17 @@ def _window_means(model: Mean, window: int, out: Floats) -> None:
             out[i] += total / window
 
 
+@per_model()
+def _floor(model: Model) -> float:
+    """What the search adds to each estimate."""
+    return 0.0
+
+
+@implements(_floor, Variance)
+def _variance_floor(model: Variance) -> float:
+    return model.floor
+
+
 @entry
 def derive_each(
     blank: Model,
@@ -61,7 +72,7 @@ def derive_each(
 ) -> None:
     """Fill `out` with D(k, A), per tick of the clock for a slope; 0 where a window does not fit.
 
-    `both`, unless empty, gets the sum of the two estimates whose difference that is.
+    `both`, unless empty, gets the sum of the two estimates whose difference that is, with floors.
     """
     for i in range(len(windows)):
         own, window = out[batch.offsets[i] : batch.offsets[i + 1]], windows[i, 0]
@@ -69,11 +80,12 @@ def derive_each(
         if 2 * window <= n:
             model, guard, _, _ = prepare(blank, batch, i, robust, windows[i, :0], space)
             _window_estimates(model, window, own[: n - window + 1])
-            unit = 1 / guard.scale
+            unit = 1 / guard.units.scale
             again = 1.0 if traits(model).additive else unit
             for k in range(n - window, window - 1, -1):
                 if len(both):
-                    both[batch.offsets[i] + k] = (own[k] + own[k - window]) * unit * again
+                    total = own[k] + own[k - window] + 2 * _floor(model)
+                    both[batch.offsets[i] + k] = total * unit * again
                 own[k] = (own[k] - own[k - window]) * unit * again
         for k in range(n):
             if k < window or k > n - window:

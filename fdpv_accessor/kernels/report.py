@@ -12,7 +12,7 @@ from .moments import fitted_at, load, moment_table, store
 from .prepare import Batch, prepare
 from .profile import variance_over
 from .search import Found, Settings, search
-from .spikes import Guard, rescale
+from .spikes import Guard, Units, rescale
 
 # The numbers reported for each segment, in the units of the data and the ticks of the clock.
 FIELDS = (
@@ -25,23 +25,26 @@ SUMMARY = ("segments", "noise_level", "correlation_time", "drift")
 
 
 @per_model(allocates=True)
-def _describe(model: Model, found: Found, raw: Floats, unit: float, rows: Floats) -> None:
+def _describe(model: Model, found: Found, raw: Floats, units: Units, rows: Floats) -> None:
     """Fill in the model's own fields. `raw` has the fits to the samples as they came."""
 
 
 @implements(_describe, Variance)
-def _describe_spread(model: Variance, found: Found, raw: Floats, unit: float, rows: Floats) -> None:
+def _describe_spread(
+    model: Variance, found: Found, raw: Floats, units: Units, rows: Floats
+) -> None:
+    unit = 1 / units.scale
     for k in range(len(rows)):
         fit = load(found.parts.fits, k)
         rows[k, NOISE_STD] = math.sqrt(estimate(model, fit)) * unit if fit.n > 1 else np.nan
 
 
 @implements(_describe, Slope)
-def _describe_lines(model: Slope, found: Found, raw: Floats, unit: float, rows: Floats) -> None:
+def _describe_lines(model: Slope, found: Found, raw: Floats, units: Units, rows: Floats) -> None:
     cuts, judge, breaks = found.parts.cuts, found.judge, np.empty(len(rows), np.int64)
     for k in range(len(rows)):
         breaks[k] = math.isnan(rows[k, NOTES + settle.STATISTIC])
-    lines = join(model, cuts, raw, breaks)
+    lines, unit = join(model, cuts, raw, breaks), 1 / units.scale
     rss, df = 0.0, float(len(model.y))
     for k in range(len(rows)):
         own, line = load(raw, k), load(lines, k)
@@ -56,7 +59,7 @@ def _describe_lines(model: Slope, found: Found, raw: Floats, unit: float, rows: 
             variance = rss / df if df > 0 else np.nan
         else:
             variance = line.rss / (line.n - 2) if line.n > 2 else np.nan
-        rows[k, INTERCEPT] = fitted_at(line, time) * unit
+        rows[k, INTERCEPT] = units.origin + fitted_at(line, time) * unit
         if line.spread > 0:
             rows[k, SLOPE], rows[k, SLOPE_SE] = (
                 line.slope * unit,
@@ -69,25 +72,26 @@ def _describe_lines(model: Slope, found: Found, raw: Floats, unit: float, rows: 
 
 @allocating
 def _fill_rows(model: Model, x: Floats, guard: Guard, found: Found, rows: Floats) -> None:
-    cuts, raw, unit, seen = found.parts.cuts, moment_table(len(rows)), 1 / guard.scale, 0
+    cuts, raw, unit, seen = found.parts.cuts, moment_table(len(rows)), 1 / guard.units.scale, 0
     for k in range(len(rows)):
         lo, hi, earlier, fit = cuts[k], cuts[k + 1], seen, load(found.parts.fits, k)
         while seen < len(guard.outliers) and guard.outliers[seen] < hi:
             seen += 1
         if seen > earlier or not traits(model).additive:
-            rescale(x[lo:hi], guard.scale, model.y[lo:hi])
+            rescale(x[lo:hi], guard.units, model.y[lo:hi])
             fit = summarise(model, lo, hi)
         store(raw, k, fit)
         for field in range(len(FIELDS)):
             rows[k, field] = np.nan if field < NOTES else found.notes[k, field - NOTES]
-        rows[k, FIRST], rows[k, N_OUTLIERS], rows[k, MEAN] = lo, seen - earlier, fit.mean * unit
+        rows[k, FIRST], rows[k, N_OUTLIERS] = lo, seen - earlier
+        rows[k, MEAN] = guard.units.origin + fit.mean * unit
         if fit.n > 1:
             rows[k, STD] = (
                 math.sqrt((fit.rss + fit.spread * fit.slope * fit.slope) / (fit.n - 1)) * unit
             )
         rows[k, NOTES + settle.CHANGE] *= unit
         rows[k, NOTES + settle.CHANGE_SE] *= unit
-    _describe(model, found, raw, unit, rows)
+    _describe(model, found, raw, guard.units, rows)
 
 
 @allocating
@@ -131,7 +135,7 @@ def segment_each(
         _fill_rows(model, x, guard, found, rows[used : used + count])
         used += count
 
-        unit = 1 / guard.scale if traits(model).additive else 1.0
+        unit = 1 / guard.units.scale if traits(model).additive else 1.0
         summary[i, 0], summary[i, 2], summary[i, 3] = (
             count,
             noise.long_run / noise.variance,

@@ -88,7 +88,11 @@ def search(
             space,
         )
     elif searching:
-        least_gain, p2, min_change = price.penalty, settings.p2, settings.min_change * guard.scale
+        least_gain, p2, min_change = (
+            price.penalty,
+            settings.p2,
+            settings.min_change * guard.units.scale,
+        )
         if rules.min_count > least or rules.min_span > 0:
             cuts = _within_least_size(model, choice, rules)
     else:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .extremes import from_bits, largest_size, to_bits
-from .jit import Floats, Ints, allocating, plain, vectorised
+from .extremes import extent, from_bits, to_bits
+from .jit import Floats, Ints, allocating, inlined, plain, vectorised
 from .marks import mark, marked, no_marks
 
 # Samples per estimate of the local noise: enough for 13% precision, few enough to follow it.
@@ -38,10 +38,17 @@ WORKING_EXPONENT = 200
 BEYOND_ANY = 2.0 ** (WORKING_EXPONENT + 1)
 
 
+class Units(NamedTuple):
+    """Working values count from `origin`, which costs no value its precision."""
+
+    origin: float
+    scale: float  # a power of two
+
+
 class Guard(NamedTuple):
     """What the guard learnt about a series, in working units."""
 
-    scale: float  # working values are the raw ones times this power of two
+    units: Units
     limits: Floats  # per block: how far from its neighbours a sample may lie
     resolution: float  # the sensor's step where ties are common, else 0
     reach: int  # the longest burst that counts as spikes
@@ -49,10 +56,15 @@ class Guard(NamedTuple):
     repeats: bool  # some neighbours are equal
 
 
-@vectorised
-def rescale(x: Floats, scale: float, y: Floats) -> None:
+@inlined
+def _working(value: float, units: Units) -> float:
+    return (value - units.origin) * units.scale
+
+
+@plain
+def rescale(x: Floats, units: Units, y: Floats) -> None:
     for i in range(len(x)):
-        y[i] = x[i] * scale
+        y[i] = _working(x[i], units)
 
 
 @vectorised
@@ -102,7 +114,7 @@ def _resolution(y: Floats, buffer: Floats) -> float:
 def _replace_spikes(
     x: Floats,
     y: Floats,
-    scale: float,
+    units: Units,
     limits: Floats,
     largest: Floats,
     reach: int,
@@ -130,7 +142,7 @@ def _replace_spikes(
                 continue
             first = min(max(i - reach, 0), n - width)
             for j in range(width):
-                _insert_sorted(buffer, j, x[first + j] * scale)
+                _insert_sorted(buffer, j, _working(x[first + j], units))
             median = buffer[width // 2]
             if abs(y[i] - median) > limit:
                 y[i], last = median, i
@@ -180,19 +192,20 @@ def block_span(block: int, n: int) -> tuple[int, int]:
 @plain
 def restore_spikes(x: Floats, y: Floats, guard: Guard) -> None:
     for k in range(len(guard.outliers)):
-        y[guard.outliers[k]] = x[guard.outliers[k]] * guard.scale
+        y[guard.outliers[k]] = _working(x[guard.outliers[k]], guard.units)
 
 
 @allocating
 def guard_spikes(x: Floats, y: Floats) -> Guard:
     """Fill `y` with `x` in working units, its spikes replaced."""
     n, blocks = len(x), block_count(len(x))
-    scale = math.ldexp(1.0, min(WORKING_EXPONENT - math.frexp(largest_size(x))[1], 1000))
+    origin, size = extent(x)
+    units = Units(origin, math.ldexp(1.0, min(WORKING_EXPONENT - math.frexp(size)[1], 1000)))
     limits, largest, buffer = np.empty(blocks), np.empty(blocks), np.empty(BLOCK)
     ties = 0
     for block in range(blocks):
         lo, hi = block_span(block, n)
-        rescale(x[lo:hi], scale, y[lo:hi])
+        rescale(x[lo:hi], units, y[lo:hi])
         stretch = y[max(lo - 3, 0) : hi]
         limits[block], largest[block], tied = _survey(stretch, BEYOND_ANY)
         if largest[block] > OUTLIER_SIGMAS * limits[block]:
@@ -208,8 +221,8 @@ def guard_spikes(x: Floats, y: Floats) -> Guard:
     reach, stride, rate_known = LEAST_REACH, max(blocks // SAMPLED_BLOCKS, 1), False
     while True:
         marks = no_marks(n)
-        _replace_spikes(x, y, scale, limits, largest, reach, stride, marks, buffer)
-        guard = Guard(scale, limits, resolution, reach, marked(marks), ties > 0)
+        _replace_spikes(x, y, units, limits, largest, reach, stride, marks, buffer)
+        guard = Guard(units, limits, resolution, reach, marked(marks), ties > 0)
         needed = _reach_for(guard.outliers, stride, n)
         if rate_known or (stride == 1 and needed == reach):
             return guard

@@ -174,7 +174,7 @@ def test_tied_values_do_not_break_the_variance(rng):
 def test_a_jump_of_any_size_is_not_a_short_ramp(size, A, rng):
     draws = size * (np.arange(200) >= 101) + rng.normal(size=(100, 200))
     table = pd.DataFrame(draws.T).fdpv.segment(model="slope", A=A)
-    assert (table.groupby("variable").size() == 2).mean() > 0.9
+    assert (table.groupby("variable").size() == 2).mean() >= 0.93
 
 
 def test_noiseless_jumps_between_lines_are_exact():

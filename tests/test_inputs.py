@@ -211,6 +211,23 @@ def test_noiseless_steps_are_exact(A, noise):
     assert len(series.fdpv.segment(A, model="variance", noise=noise)) == 1
 
 
+@pytest.mark.parametrize("A", [6, 8, 20, 40])
+def test_noiseless_steps_are_exact_wherever_they_lie_in_a_window(A, rng):
+    for _ in range(100):
+        sizes = rng.integers(A, 6 * A, 6)
+        series = pd.Series(np.repeat(rng.normal(size=6), sizes))
+        assert series.fdpv.segment(A)["n"].tolist() == sizes.tolist()
+
+
+@pytest.mark.parametrize("A", [20, 50])
+def test_noiseless_kinks_are_exact_wherever_they_lie_in_a_window(A, rng):
+    for _ in range(100):
+        sizes = rng.integers(2 * A, 6 * A, 4)
+        series = pd.Series(np.repeat([1, -2, 0.5, 3], sizes).cumsum())
+        table = series.fdpv.segment(A, model="slope")
+        np.testing.assert_allclose(table["stop_pos"], sizes.cumsum(), atol=1)
+
+
 @pytest.mark.parametrize("continuous", [False, True])
 @pytest.mark.parametrize("A", [None, 30])
 def test_noiseless_kinks_are_exact(A, continuous):

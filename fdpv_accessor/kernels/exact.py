@@ -116,7 +116,7 @@ def plan_each(
             rules = Rules(n, clock, kind.least_size, 0.0, np.inf)
             cuts = find_candidates(model, profile, none, rules, space)
             cuts = sift(
-                model, cuts, profile, rules, min(working / variance, HIGHEST_PENALTY), 0
+                model, cuts, profile, rules, min(working / variance, HIGHEST_PENALTY), none
             ).cuts
             for k in range(len(cuts) - 1):
                 plans[i, 2] += float(cuts[k + 1] - cuts[k]) ** 2 / 2

@@ -10,7 +10,7 @@ from .models import Mean
 from .partition import steady_fit
 from .profile import Profile
 from .rules import Rules
-from .scan import find_candidates, grid_spacing
+from .scan import find_candidates
 from .select import sift
 from .spikes import BLOCK, Guard
 
@@ -69,7 +69,7 @@ def remove_local_mean(
     rules = Rules(n, y[:0], guard.reach + 1, 0.0, np.inf)
     candidates = find_candidates(level, profile, windows, rules, space)
     price = STEP_PRICE * penalty(float(n), 1, USUAL_LEVEL, max(n - 1.0, 1.0))
-    parts = sift(level, candidates, profile, rules, price, grid_spacing(level, windows))
+    parts = sift(level, candidates, profile, rules, price, windows)
     restless = robust and n < RESTLESS * (len(parts.fits) - 2)
     if restless:
         _bends(y, space)

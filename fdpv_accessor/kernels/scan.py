@@ -132,17 +132,20 @@ def find_candidates(
     """The ends, the pauses and every place where a change may lie. No `windows`: every scale."""
     marks, buffer, finest = no_marks(rules.n), np.empty(TILE + 2), traits(model).finest_block
     _mark_ends(windows, rules, marks)
+    coarsest = 0 if len(windows) else rules.n
     for k in range(len(windows)):
         size = max(min(windows[k], rules.n // 2) // 2, finest)
-        blocks = coarsen(model, size, space) if size > 1 else model
-        _mark_peaks(blocks, size, profile, 1.0, size > ADAPTIVE_BLOCK, rules, marks, buffer)
-    if len(windows):
-        return marked(marks)
+        if size > 1:
+            blocks = coarsen(model, size, space)
+            _mark_peaks(blocks, size, profile, 1.0, size > ADAPTIVE_BLOCK, rules, marks, buffer)
+        # Where only peaks are marked, it takes the finer scales to place a sharp change.
+        if size <= ADAPTIVE_BLOCK:
+            coarsest = max(coarsest, size // 2, 1)
 
     # Successive scales alternate between two parts of the space.
     spare, other = space, space[rules.n // 2 * traits(model).parameters :]
     blocks, size, inflation, before = model, 1, 1.0, 1.0
-    while len(blocks.y) >= 4:
+    while len(blocks.y) >= 4 and size <= coarsest:
         if size >= finest:
             measured = max(
                 _mark_peaks(blocks, size, profile, inflation, False, rules, marks, buffer), 1.0

@@ -12,7 +12,7 @@ from .noise import as_reported
 from .partition import Partition, best_partition, fit_segments, weigh
 from .profile import noise_profile
 from .rules import Rules, nearest_allowed
-from .scan import find_candidates, grid_spacing
+from .scan import find_candidates
 from .select import Choice, choose
 from .settle import Judge, settle
 from .spikes import Guard
@@ -69,9 +69,8 @@ def search(
     rules = Rules(n, clock, least, 0.0, settings.max_gap)
     profile = noise_profile(model, guard, settings.robust)
     cuts = find_candidates(model, profile, windows, rules, space) if searching else given
-    reach = grid_spacing(model, windows)
     spikes = len(guard.outliers) * settings.robust
-    choice = choose(model, cuts, profile, rules, settings.p1, settings.robust, spikes, reach)
+    choice = choose(model, cuts, profile, rules, settings.p1, settings.robust, spikes, windows)
     noise, price, cuts = choice.noise, choice.price, choice.chosen.cuts
 
     # The user's least size comes last: the segments that it forbids are not noise.

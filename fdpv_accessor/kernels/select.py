@@ -9,20 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Ints, allocating, plain
+from .jit import Ints, allocating, implements, per_model, plain
 from .levels import penalty
-from .locate import sharpen
-from .models.interface import Model, coarsen, cost, traits
-from .moments import load
+from .locate import best_within, move
+from .models import Slope
+from .models.interface import Model, coarsen, cost, summarise, traits
+from .moments import load, moment_table, store
 from .noise import MANY_CHANGES, Noise, measure_noise, sparseness
 from .partition import Partition, Price, best_partition, fit_segments, weigh
 from .profile import Profile, flat_profile, variance_over
-from .rules import Rules
+from .rules import Rules, is_pause, untied
+from .scan import grid_spacing
 from .spikes import BLOCK
 
 # The pool of candidates is what survives this share of the white-noise price. The noise is
 # first measured at a low price too, so that changes of doubtful size do not pass for noise.
 POOL_SHARE, FIRST_SHARE = 0.5, 0.6
+# A line of up to this many samples may hide a jump, so the pool gets every place in it.
+SHORT_RAMP = 7
 # A larger pool is thinned to the last choice as the price rises, so that all rounds cost O(n).
 LARGE_POOL = 400
 # The price has settled once it rises by less than this factor.
@@ -128,14 +132,45 @@ def _drift_price(price: Price, noise: Noise, n: int, drift: float) -> Price:
 
 @allocating
 def sift(
-    model: Model, candidates: Ints, profile: Profile, rules: Rules, price: float, reach: int
+    model: Model, candidates: Ints, profile: Profile, rules: Rules, price: float, windows: Ints
 ) -> Partition:
     """The candidates worth `price` under white noise, each moved to the best sample in reach."""
     atoms = fit_segments(model, candidates)
     weigh(model, atoms, profile)
     parts = fit_segments(model, best_partition(model, atoms, rules, Price(price, 0.0)).cuts)
-    sharpen(model, parts, rules, reach, False, np.empty(min(2 * reach, rules.n) + 1))
+    reach = grid_spacing(model, windows)
+    space = np.empty(min(2 * reach, rules.n) + 1)
+    for k in range(1, len(parts.fits)):
+        if not is_pause(rules, parts.cuts[k]):
+            to, following = (
+                best_within(model, parts, k, rules, reach, False, space),
+                parts.cuts[k + 1],
+            )
+            # Of two candidates astride a sharp change, the first must not shut the second out.
+            if not len(windows) or to + rules.min_count < following or is_pause(rules, following):
+                move(model, parts, k, to)
     return parts
+
+
+@per_model(allocates=True)
+def _widen_pool(model: Model, pool: Partition, rules: Rules) -> Partition:
+    """Add the places that the model's derivative is apt to miss."""
+    return pool
+
+
+@implements(_widen_pool, Slope)
+def _with_jumps(model: Slope, pool: Partition, rules: Rules) -> Partition:
+    room = SHORT_RAMP * len(pool.fits)
+    cuts, fits, count = np.empty(room + 1, np.int64), moment_table(room), 0
+    cuts[0] = 0
+    for k in range(len(pool.fits)):
+        lo, hi = pool.cuts[k], pool.cuts[k + 1]
+        short = hi - lo <= SHORT_RAMP
+        while lo < hi:
+            stop = untied(rules, lo + 1) if short else hi
+            store(fits, count, summarise(model, lo, stop) if short else load(pool.fits, k))
+            cuts[count + 1], count, lo = stop, count + 1, stop
+    return Partition(cuts[: count + 1], fits[:count])
 
 
 @allocating
@@ -147,13 +182,14 @@ def choose(
     p1: float,
     correlated: bool,
     spikes: int,
-    reach: int,
+    windows: Ints,
 ) -> Choice:
     """The changes among `candidates`, and the noise about them."""
     n, parameters = rules.n, traits(model).parameters
     coarse = coarsen(model, BLOCK, np.empty(n // BLOCK * parameters))
     white = penalty(float(n), parameters, p1, max(n - 1.0, 1.0))
-    pool = sift(model, candidates, profile, rules, POOL_SHARE * white, reach)
+    pool = sift(model, candidates, profile, rules, POOL_SHARE * white, windows)
+    pool = _widen_pool(model, pool, rules)
     weigh(model, pool, profile)
 
     chosen = best_partition(model, pool, rules, Price(FIRST_SHARE * white, 0.0))

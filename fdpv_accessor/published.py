@@ -76,7 +76,7 @@ def step_one(data: Data, options: Options) -> StepOne:
             else:
                 threshold[inner] = error * math.sqrt(2 / window)
             if request.settings.robust:
-                threshold *= _share_seen(z * derivative / threshold, starts, window)
+                threshold *= _share_seen(derivative / threshold, z, starts, window)
         excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
         if request.ruled:
             excess[1:][np.diff(chunk.batch.clock) == 0] = 0
@@ -100,18 +100,18 @@ def _local_noise(chunk: Chunk, request: Request, window: int) -> tuple[Floats, I
     return samples[window : n - window + 1], starts
 
 
-def _share_seen(scores: Floats, starts: Ints, window: int) -> float:
+def _share_seen(scores: Floats, z: float, starts: Ints, window: int) -> float:
     """The share of the long-run error that the derivative shows within the segments.
 
-    Noise that is slower than the window moves both sides alike, and cancels.
+    Noise that is slower than the window moves both sides alike, and cancels. `scores`, which are
+    overwritten, are in units of `z` such errors.
     """
-    spans = np.diff(starts, append=len(scores))
-    inner = np.maximum(spans - 2 * window, 0)
-    if (count := inner.sum()) < LEAST_WINDOWS * window:
+    spans = np.column_stack([starts + window, np.append(starts[1:], len(scores)) - window])
+    spans = spans[spans[:, 0] < spans[:, 1]]
+    if (count := np.diff(spans).sum()) < LEAST_WINDOWS * window:
         return 1.0
-    firsts = starts + window - (inner.cumsum() - inner)
-    within = scores[firsts.repeat(inner) + np.arange(count)]
-    seen = math.sqrt(np.mean(within**2)) * (1 + SEEN_MARGIN * math.sqrt(window / count))
+    squares = np.add.reduceat(np.square(scores, out=scores), spans.reshape(-1))[::2].sum()
+    seen = z * math.sqrt(squares / count) * (1 + SEEN_MARGIN * math.sqrt(window / count))
     return seen if LEAST_SEEN < seen < 1 else 1.0
 
 

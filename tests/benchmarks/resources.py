@@ -15,15 +15,21 @@ from distributed import Client, LocalCluster
 import fdpv_accessor  # noqa: F401
 from signals import MODELS
 
-FIRST_CALL = "import fdpv_accessor; fdpv_accessor.segment([0, 1] * 50 + [9, 11] * 50, model={!r})"
+FIRST_CALL = """
+import time, fdpv_accessor
+fdpv_accessor.segment([0, 1] * 50 + [9, 11] * 50, model={!r})
+print(time.time())
+"""
+# getrusage() would report the parent's peak if that is higher.
 PEAK_MEMORY = """
-import resource, numpy as np, pandas as pd, fdpv_accessor
+import numpy as np, pandas as pd, fdpv_accessor
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
 x = np.random.default_rng(0).standard_normal(10**8)
 x.reshape(-1, 2, 10**5)[:, 1] += 1.25
 pd.Series(x[:10**6]).fdpv.segment({options})
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+before = peak()
 pd.Series(x, copy=False).fdpv.segment({options})
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / len(x))
+print((peak() - before) / len(x))
 """
 
 
@@ -40,9 +46,9 @@ def first_use():
         rows.append({"model": model})
         with tempfile.TemporaryDirectory() as cache:
             for case in ("compiling", "cached"):
-                start = time.perf_counter()
-                python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache)
-                rows[-1][case] = f"{time.perf_counter() - start:.1f}"
+                start = time.time()
+                end = float(python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache))
+                rows[-1][case] = f"{end - start:.1f}"
     return pd.DataFrame(rows)
 
 

@@ -19,10 +19,7 @@ class Part(JITCodeLibrary):
 
     codegen: Any = SimpleNamespace(set_env=lambda name, env: None)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
@@ -32,8 +29,24 @@ class Part(JITCodeLibrary):
 class Program(JITCodeLibrary):
     """A kernel with its parts, optimised as a whole."""
 
+    def finalize(self) -> None:
+        # The linker keeps a function only if it has met a call to it, so callers come first.
+        needed: dict[Any, None] = {}
+        _add_callees(self, needed)
+        self._linking_libraries = list(reversed(needed))
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr" and "fdpv_accessor" in function.name:
                 function.linkage = "internal"
         super()._optimize_final_module()
+
+
+def _add_callees(library: Any, needed: dict[Any, None]) -> None:
+    """Add each library that this one needs, after those that it needs in turn."""
+    for callee in library._linking_libraries:
+        if callee not in needed:
+            if isinstance(callee, Part):  # any other has its callees linked in
+                _add_callees(callee, needed)
+            needed[callee] = None

@@ -152,7 +152,7 @@ def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[in
     for i in range(len(gains)):
         drop = (most - gains[i]) * unit
         if drop < NEGLIGIBLE:
-            weight = math.exp(-drop)
+            weight = math.exp(-max(drop, 0.0))  # a tied place may beat the peak
             total, moment = total + weight, moment + weight * i
     lo = hi = peak
     for step in (1, -1):
@@ -160,7 +160,7 @@ def _summarise_likelihood(gains: Floats, peak: int, variance: float) -> tuple[in
         while i != peak:
             drop = (most - gains[i]) * unit
             if drop < NEGLIGIBLE:
-                weight = math.exp(-drop)
+                weight = math.exp(-max(drop, 0.0))
                 passed += weight
                 if passed - weight / 2 > TAIL * total:
                     break

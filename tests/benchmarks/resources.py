@@ -42,14 +42,15 @@ def python(code, **environment):
 
 def first_use():
     rows = []
-    for model in MODELS:
+    for model in MODELS * 3:
         rows.append({"model": model})
         with tempfile.TemporaryDirectory() as cache:
             for case in ("compiling", "cached"):
                 start = time.time()
                 end = float(python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache))
-                rows[-1][case] = f"{end - start:.1f}"
-    return pd.DataFrame(rows)
+                rows[-1][case] = end - start
+    times = pd.DataFrame(rows).groupby("model")
+    return times.agg(lambda runs: f"{runs.min():.1f} to {runs.max():.1f}").reset_index()
 
 
 def memory():

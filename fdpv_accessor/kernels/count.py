@@ -4,7 +4,7 @@ import numpy as np
 
 from .extremes import from_bits, to_bits
 from .jit import Floats, Ints, allocating, plain
-from .locate import best_within, move
+from .locate import sharpen
 from .marks import mark, marked, no_marks
 from .models.interface import Model, gain, joins, merge
 from .moments import load, store
@@ -154,9 +154,6 @@ def exactly(
         cuts = _strongest(model, atoms, rules, wanted, penalty)
     parts = fit_segments(model, cuts)
     for _ in range(SWEEPS):
-        for k in range(1, len(parts.fits)):
-            if not is_pause(rules, parts.cuts[k]):
-                to = best_within(model, parts, k, rules, rules.n, joins(model)[1], space)
-                move(model, parts, k, to)
+        sharpen(model, parts, rules, rules.n, joins(model)[1], False, space)
         refit(model, parts)
     return parts.cuts, rules

@@ -10,7 +10,7 @@ from .jit import Floats, inlined, plain
 from .models.interface import Model, classical_noise, gain, joins, merge, split_gains, summarise
 from .moments import Moments, load, store, weighted
 from .partition import Partition
-from .rules import Rules, may_split, untied
+from .rules import Rules, is_pause, may_split, untied
 
 # The search widens until the log-likelihood at both ends is this far under its peak.
 NEGLIGIBLE = 8.0
@@ -228,3 +228,26 @@ def move(model: Model, parts: Partition, k: int, to: int) -> None:
         store(fits, k - 1, left)
         store(fits, k, right)
         parts.cuts[k] = to
+
+
+@plain
+def sharpen(
+    model: Model,
+    parts: Partition,
+    rules: Rules,
+    reach: int,
+    joined: bool,
+    leave_room: bool,
+    space: Floats,
+) -> None:
+    """Move each boundary to the best sample within `reach`.
+
+    With `leave_room`, none moves right up to the next: of two candidates astride a sharp change,
+    the first would shut the second out.
+    """
+    for k in range(1, len(parts.fits)):
+        if is_pause(rules, parts.cuts[k]):
+            continue
+        to, following = best_within(model, parts, k, rules, reach, joined, space), parts.cuts[k + 1]
+        if not leave_room or to + rules.min_count < following or is_pause(rules, following):
+            move(model, parts, k, to)

@@ -11,14 +11,14 @@ import numpy as np
 
 from .jit import Ints, allocating, implements, per_model, plain
 from .levels import penalty
-from .locate import best_within, move
+from .locate import sharpen
 from .models import Slope
 from .models.interface import Model, coarsen, cost, summarise, traits
 from .moments import load, moment_table, store
 from .noise import MANY_CHANGES, Noise, measure_noise, sparseness
 from .partition import Partition, Price, best_partition, fit_segments, weigh
 from .profile import Profile, flat_profile, variance_over
-from .rules import Rules, is_pause, untied
+from .rules import Rules, untied
 from .scan import grid_spacing
 from .spikes import BLOCK
 
@@ -140,15 +140,7 @@ def sift(
     parts = fit_segments(model, best_partition(model, atoms, rules, Price(price, 0.0)).cuts)
     reach = grid_spacing(model, windows)
     space = np.empty(min(2 * reach, rules.n) + 1)
-    for k in range(1, len(parts.fits)):
-        if not is_pause(rules, parts.cuts[k]):
-            to, following = (
-                best_within(model, parts, k, rules, reach, False, space),
-                parts.cuts[k + 1],
-            )
-            # Of two candidates astride a sharp change, the first must not shut the second out.
-            if not len(windows) or to + rules.min_count < following or is_pause(rules, following):
-                move(model, parts, k, to)
+    sharpen(model, parts, rules, reach, False, len(windows) > 0, space)
     return parts
 
 

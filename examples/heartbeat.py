@@ -33,6 +33,8 @@ def main() -> None:
         hr = read_recording(
             args.csv, args.time, args.column, args.time_format, args.decimal, args.encoding
         )
+    except (UnicodeError, LookupError) as error:
+        sys.exit(f"{args.csv.name}: {error}. Give its --encoding, such as cp1252 or utf-16.")
     except (OSError, ValueError) as error:
         sys.exit(f"{args.csv.name}: {error}")
 

@@ -1,7 +1,7 @@
 """The typed twin of the accessors."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any, TypedDict, Unpack, overload
+from typing import Any, Unpack, overload
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,9 @@ from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
 
 from .accessors.array import DataArrayAccessor
-from .accessors.frame import DataFrameAccessor, Names
+from .accessors.frame import DataFrameAccessor
 from .accessors.series import SeriesAccessor
-from .options import ModelName, NoiseName, Size, Span, Windows
-
-
-class SegmentOptions(TypedDict, total=False):
-    model: ModelName
-    noise: NoiseName
-    n_changes: int | None
-    min_size: Size | None
-    min_change: float | None
-    max_gap: float | Span | None
-    continuous: bool
-    time_unit: str | None
-    slope_per: float | Span | None
+from .inputs.options import ModelOptions, Names, Windows
 
 
 @overload
@@ -35,9 +23,10 @@ def segment(
     p2: float | None = None,
     *,
     dim: Hashable | None = None,
+    joint: Hashable | None = None,
     max_segments: int | None = None,
     progress: bool = False,
-    **options: Unpack[SegmentOptions],
+    **options: Unpack[ModelOptions],
 ) -> xr.Dataset: ...
 @overload
 def segment(
@@ -49,8 +38,9 @@ def segment(
     columns: Names = None,
     on: Hashable | None = None,
     by: Names = None,
+    joint: bool = False,
     progress: bool = False,
-    **options: Unpack[SegmentOptions],
+    **options: Unpack[ModelOptions],
 ) -> pd.DataFrame: ...
 @overload
 def segment(  # type: ignore[overload-cannot-match]  # only so where pandas has no stubs
@@ -58,12 +48,12 @@ def segment(  # type: ignore[overload-cannot-match]  # only so where pandas has 
     A: Windows = None,
     p1: float = 0.05,
     p2: float | None = None,
-    **options: Unpack[SegmentOptions],
+    **options: Unpack[ModelOptions],
 ) -> pd.DataFrame: ...
 def segment(
     data: Any, A: Windows = None, p1: float = 0.05, p2: float | None = None, **options: Any
 ) -> pd.DataFrame | xr.Dataset:
-    """Cut data where its mean, slope or variance changes: ``data.fdpv.segment`` as a function.
+    """Cut data where it changes: ``data.fdpv.segment`` as a function.
 
     Parameters
     ----------

@@ -4,23 +4,24 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from .kernels.jit import Floats, Ints
-from .kernels.prepare import Batch
-from .timeline import Flags, Timeline
-from .values import Numbers
+from . import ragged
+from .inputs.covariates import Exog
+from .inputs.timeline import Timeline
+from .inputs.values import Numbers
+from .kernels.blocks import magnitudes
+from .kernels.jit import Flags, Floats, Ints, frozen
 
 R = TypeVar("R")
 
 # Samples in a chunk: few enough to stay in the cache, and to keep Ctrl-C and the bar prompt.
 CHUNK_SAMPLES = 1 << 18
-# A single chunk is run in the calling thread, deaf to Ctrl-C, up to this size.
-BRIEF_SAMPLES = 1 << 22
 # A wait with no end would be deaf too: on Windows, or if the signal goes to another thread.
 WAIT_SECONDS = 0.1
 
@@ -35,6 +36,10 @@ class Data:
     name: Callable[[int], str] | None = None
     progress: bool = False
     threads: bool = True
+    exog: Exog | None = None
+    joint: int = 0  # if not 0, each run of this many variables shares its boundaries
+    known_groups: Ints | None = None  # the group of each label in `at`; None if all share them
+    min_changes: Floats | None = None  # of each variable, if they differ
 
     def describe(self, series: int) -> str:
         return self.name(series) if self.name else "series"
@@ -52,71 +57,114 @@ class Span(NamedTuple):
 
 
 class Chunk:
-    """The finite samples of a run of series, and the way back to their rows."""
+    """The finite samples of a run of series, laid end to end, and the way back to their rows."""
 
-    def __init__(self, data: Data, span: Span, clocked: bool, ruled: bool) -> None:
-        timeline, copies = data.timeline, len(span.variables)
+    def __init__(self, data: Data, span: Span) -> None:
+        timeline = self.timeline = data.timeline
         bounds = timeline.offsets[span.groups.start : span.groups.stop + 1]
         self.variables = slice(span.variables.start, span.variables.stop)
         self.rows = slice(bounds[0], bounds[-1])
-        self.first = span.variables.start * timeline.groups + span.groups.start
+        # The number of each series in the data, and of its group.
+        self.groups = np.tile(np.arange(span.groups.start, span.groups.stop), len(span.variables))
+        self.series = (
+            self.groups
+            + np.repeat(span.variables, len(span.groups)).astype(np.int64) * timeline.groups
+        )
 
-        block = data.values[self.variables]
-        if timeline.order is None:
-            block = block[:, self.rows]
-        else:
-            block = block.take(timeline.order[self.rows], axis=1)
+        block = self._arranged(data.values[self.variables])
         self.shape = block.shape
-        values = np.ascontiguousarray(block, np.float64).reshape(-1)
-        clock = timeline.clock[self.rows] if clocked else np.empty(0)
-        offsets = bounds - bounds[0]
-        clock_offsets = offsets[:-1]
-        if copies != 1:
-            starts = np.arange(copies)[:, None] * self.shape[1] + clock_offsets
-            offsets, clock_offsets = np.append(starts, len(values)), np.tile(clock_offsets, copies)
+        values, offsets = frozen(block).reshape(-1), bounds - bounds[0]
+        if len(block) != 1:
+            offsets = np.append(
+                np.arange(len(block))[:, None] * block.shape[1] + offsets[:-1], len(values)
+            )
         self.row_offsets: Ints = offsets
+        self.row_exog: Floats | None = None
+        if data.exog is not None:
+            exog = data.exog.values
+            self.row_exog = self._arranged(exog if exog.shape[1] == 1 else exog[:, self.variables])
 
-        valid = timeline.valid(values.reshape(self.shape), self.rows).reshape(-1)
         self.valid: Flags | None = None
-        if not valid.all():
+        self.magnitudes = _magnitudes(values, offsets)
+        complete = self.row_exog is None or np.isfinite(self.row_exog).all()
+        if not (np.isfinite(self.magnitudes).all() and complete and timeline.untimed is None):
+            valid = timeline.valid(values.reshape(self.shape), self.rows)
+            if not complete:
+                valid &= np.isfinite(self.row_exog).all(axis=0)  # type: ignore[arg-type]
             missing = np.flatnonzero(~valid)
-            self.valid, self._valid_before = valid, missing - np.arange(len(missing))
-            values, offsets = values[valid], offsets - np.searchsorted(missing, offsets)
-            clock = (np.tile(clock, copies) if copies != 1 else clock)[valid[: len(clock) * copies]]
-            clock_offsets = offsets[:-1]
-        values = values.view()
-        values.flags.writeable = False  # one form, so that the kernels compile once
-        self.batch = Batch(values, offsets, clock, clock_offsets, ruled)
-        self.lengths: Ints = offsets[1:] - offsets[:-1]
+            self.valid, self._valid_before = valid.reshape(-1), missing - np.arange(len(missing))
+            values, offsets = (
+                frozen(values[self.valid]),
+                offsets - np.searchsorted(missing, offsets),
+            )
+            self.magnitudes = _magnitudes(values, offsets)
+        self.values, self.offsets, self.lengths = values, offsets, ragged.lengths_of(offsets)
+
+    def _arranged(self, values: Numbers) -> Numbers:
+        order = self.timeline.order
+        return values[..., self.rows] if order is None else values.take(order[self.rows], axis=-1)
+
+    def per_sample(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        """From a value for each of the chunk's rows, and perhaps variables, to one for each sample."""
+        if per_row.size != self.row_offsets[-1]:
+            per_row = np.broadcast_to(per_row, self.shape)
+        return per_row.reshape(-1) if self.valid is None else per_row.reshape(-1)[self.valid]
+
+    @cached_property
+    def clock(self) -> Floats:
+        return frozen(self.per_sample(self.timeline.clock[self.rows]))
+
+    def exog_at_rows(self) -> Floats:
+        if self.row_exog is None:
+            return np.empty((0, 0))
+        count = len(self.row_exog)
+        return np.broadcast_to(self.row_exog, (count, *self.shape)).reshape(count, -1)
+
+    @cached_property
+    def exog(self) -> Floats:
+        """Covariates × samples."""
+        exog = self.exog_at_rows()
+        return frozen(
+            exog.compress(self.valid, axis=1) if len(exog) and self.valid is not None else exog
+        )
 
     def rows_of(self, samples: Ints) -> Ints:
-        """Where samples of the batch lie among the chunk's rows, missing ones included."""
+        """Where samples lie among the chunk's rows, missing ones included."""
         if self.valid is None:
             return samples
         return samples + np.searchsorted(self._valid_before, samples, "right")
 
     def samples_of(self, rows: Ints) -> Ints:
-        """How many samples of the batch lie before each of the chunk's rows."""
+        """How many samples lie before each of the chunk's rows."""
         if self.valid is None:
             return rows
         missing = self._valid_before + np.arange(len(self._valid_before))
         return rows - np.searchsorted(missing, rows)
 
     def spread(self, per_sample: NDArray[Any], fill: Any) -> NDArray[Any]:
-        """A result for each sample of the batch as one for each variable and row."""
+        """A result for each sample as one for each variable and row."""
         if self.valid is not None:
             per_sample, given = np.full(len(self.valid), fill, per_sample.dtype), per_sample
             per_sample[self.valid] = given
         return per_sample.reshape(self.shape)
 
-    def buffer(self, per_sample: int = 1) -> Floats:
-        """Working memory in proportion to the longest series. NumPy's comes in huge pages."""
-        return np.empty(per_sample * (self.lengths.max(initial=0) + 8))
+
+def _magnitudes(values: Floats, offsets: Ints) -> Floats:
+    largest = np.empty(len(offsets) - 1, np.int64)
+    magnitudes(values.view(np.int64), offsets, largest)
+    return largest.view(np.float64)
 
 
-def _spans(data: Data) -> list[Span]:
+def _spans(data: Data, singly: bool) -> list[Span]:
     (variables, rows), timeline = data.values.shape, data.timeline
     every_group = range(timeline.groups)
+    if (singly or data.joint) and data.values.size:
+        width = data.joint or 1
+        return [
+            Span(range(v, v + width), range(g, g + 1))
+            for v in range(0, variables, width)
+            for g in every_group
+        ]
     if rows <= CHUNK_SAMPLES or not variables:
         step = CHUNK_SAMPLES // max(rows, 1)
         starts = range(0, max(variables, 1), step)
@@ -127,32 +175,27 @@ def _spans(data: Data) -> list[Span]:
 
 
 def for_each_chunk(
-    data: Data,
-    job: Callable[[Chunk], R],
-    clocked: bool = False,
-    ruled: bool = False,
-    stop: Ints | None = None,
+    data: Data, job: Callable[[Chunk], R], singly: bool = False, stop: Ints | None = None
 ) -> list[R]:
     """The results of `job`, in order. If the wait is cut short, stop[0] is set for it to see.
 
-    Kernels need the clock if `clocked`, and the rules for boundaries need it if `ruled`.
+    A chunk holds one series if `singly`, and one set of joint channels if the data have those.
     """
-    spans = _spans(data)
+    spans = _spans(data, singly)
 
     def work(span: Span) -> R:
         # A result past the range of floats is infinite, as it is in the kernels.
         with np.errstate(all="ignore"):
-            return job(Chunk(data, span, clocked or ruled, ruled))
+            return job(Chunk(data, span))
 
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()
-    brief = len(spans) == 1 and data.values.size <= BRIEF_SAMPLES and stop is None
-    if (brief or not in_charge) and not data.progress:
+    if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
         return [work(span) for span in spans]
 
     from tqdm.auto import tqdm
 
-    pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS if in_charge else 1)
+    pool = ThreadPoolExecutor(numba.get_num_threads() if in_charge else 1)
     try:
         results, futures = [], [pool.submit(work, span) for span in spans]
         with tqdm(total=data.series, unit="series", disable=not data.progress) as bar:
@@ -170,10 +213,8 @@ def for_each_chunk(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def per_row(
-    data: Data, job: Callable[[Chunk], NDArray[Any]], dtype: type, clocked: bool = False
-) -> NDArray[Any]:
+def per_row(data: Data, job: Callable[[Chunk], NDArray[Any]], dtype: type) -> NDArray[Any]:
     """A result for each variable and original row, from a `job` that gives it for a chunk."""
-    parts = for_each_chunk(data, lambda chunk: job(chunk).reshape(-1), clocked)
+    parts = for_each_chunk(data, lambda chunk: job(chunk).reshape(-1))
     arranged = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return data.timeline.restore(arranged.astype(dtype, copy=False).reshape(data.values.shape))

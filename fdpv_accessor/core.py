@@ -1,150 +1,166 @@
-"""The array-level search that serves every container."""
+"""The array-level function that serves every container."""
 
 import inspect
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from . import significance
 from .chunks import Chunk, Data, for_each_chunk
-from .exact import exact_search
+from .exact import ExactSearch, refuse_excess
+from .inputs.options import Options
+from .inputs.request import Request
 from .kernels.jit import Floats, Ints
-from .kernels.report import FIELDS, SUMMARY, segment_each
-from .options import Options
-from .request import Request
-
-Columns = dict[str, NDArray[Any]]
-Cuts = tuple[Ints, Ints]  # the cuts of a chunk's series, laid end to end, and their offsets
+from .models.base import Columns, Model
+from .results.report import Segments, report
+from .search.channels import MOST_CHANNELS
+from .search.selection import weakest
+from .segmentation import Segmentation
 
 # A warning names this many series, and counts the rest.
 NAMED_SERIES = 10
-PER_TIME = ("slope", "slope_se", "change", "change_se")
+_WHOLE = (
+    "n",
+    "n_outliers",
+    "start_pos",
+    "stop_pos",
+    "series",
+    "segment",
+    "first",
+    "last",
+    "lo",
+    "hi",
+)
 
 
-@dataclass
-class Segments:
-    """The segments of all series, in order."""
-
-    # The table's numbers, and `series`, `segment`, and the positions `first`, `last`, `lo`, `hi`.
-    columns: Columns
-    # For each series: the kernels' SUMMARY, `samples`, `windows`, and `penalty` from plsc.
-    per_series: Columns
-
-
-def find_segments(data: Data, options: Options, warn_empty: bool = True) -> Segments:
+def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segments:
     """Segment every series in `data`."""
-    request, stop = Request(data, options), np.zeros(1, np.int64)
-    penalties: Floats | None = None
-    exact: Callable[[Chunk], Cuts] | None = None
+    options, stop = request.options, np.zeros(1, np.int64)
     if options.exact:
-        penalties, exact = exact_search(data, request, stop)
+        _refuse_hours_of_work(data, request, stop)
 
     def job(chunk: Chunk) -> Segments:
-        return search_chunk(chunk, request, exact(chunk) if exact else None)
+        per_series = {
+            "series": chunk.series,
+            "samples": chunk.lengths,
+            "windows": request.windows(chunk),
+        }
+        if not len(chunk.values):
+            return Segments(_no_segments(request.model, bool(data.joint)), per_series)
+        if request.lone and (options.n_changes or 0) > (
+            most := max(len(chunk.values) // request.least - 1, 0)
+        ):
+            raise _too_many(options, most, len(chunk.values))
+        segmentation = Segmentation(chunk, request, bool(data.joint))
+        if options.exact:
+            search = ExactSearch(segmentation, stop)
+            cuts = search.cuts()
+            segmentation.describe(segmentation.rules.frame.joined(cuts[:0] if stop[0] else cuts))
+            per_series |= {"penalty": search.penalties} if request.lone else {}
+        else:
+            segmentation.run()
+        segments = _within_limits(segmentation, data)
+        segments.per_series |= per_series
+        return segments
 
-    parts = for_each_chunk(data, job, request.clocked, request.ruled, stop if exact else None)
-    segments = parts[0]
-    if len(parts) > 1:
-        segments = Segments(
-            _joined([p.columns for p in parts]), _joined([p.per_series for p in parts])
-        )
-    if penalties is not None:
-        segments.per_series["penalty"] = penalties
+    parts = for_each_chunk(data, job, request.model.one_at_a_time, stop if options.exact else None)
+    segments = Segments(_joined([p.columns for p in parts]), _joined([p.per_series for p in parts]))
     _check_shortfall(data, options, segments, warn_empty)
     return segments
 
 
-def search_chunk(
-    chunk: Chunk, request: Request, given: Cuts | None = None, block_noise: Floats | None = None
-) -> Segments:
-    """Segment the series of a chunk, or describe them as cut at `given`."""
-    count, n_changes = len(chunk.lengths), request.options.n_changes
-    windows, summary = request.windows(chunk), np.zeros((count, len(SUMMARY)))
-    if given is not None:
-        n_changes = None
-    elif n_changes is not None:
-        _refuse_too_many(chunk, request, n_changes)
-    cuts, offsets = given or (np.empty(0, np.int64), np.zeros(count + 1, np.int64))
-    blank, space = request.workspace(chunk)
-    block_noise = np.empty(0) if block_noise is None else block_noise
-    rows = segment_each(
-        blank, chunk.batch, windows, cuts, offsets, request.settings, n_changes, space, summary,
-        block_noise,
-    )  # fmt: skip
-    per_series: Columns = dict(zip(SUMMARY, summary.T, strict=True))
-    counts = per_series["segments"] = summary[:, 0].astype(np.int64)
-    per_series |= {"samples": chunk.lengths, "windows": windows}
-
-    found: Columns = dict(zip(FIELDS, rows.T, strict=True))
-    columns = {name: found[name] for name in ("mean", "std", *request.options.model.columns)}
-    columns |= {name: found[name] for name in ("change", "change_se")}
-    for parameter in request.options.model.columns[:1]:  # a lone sample has no slope or spread
-        unknown = np.isnan(found[parameter][1:] + found[parameter][:-1])
-        columns["change"][1:][unknown] = columns["change_se"][1:][unknown] = np.nan
-    if request.slope_ticks != 1:
-        columns |= {name: columns[name] * request.slope_ticks for name in PER_TIME}
-    columns["n_outliers"] = found["n_outliers"].astype(np.int64)
-    series = np.arange(count).repeat(counts)
-    columns |= _positions(chunk, series, counts, found)
-    columns |= _significance(found, columns["n"], chunk.lengths[series], request.options)
-    return Segments(columns, per_series)
+def check_channels(count: int) -> int:
+    if count > MOST_CHANNELS:
+        raise ValueError(
+            f"joint would take {count} channels; the limit is {MOST_CHANNELS}. Select or average some."
+        )
+    return count
 
 
-def _positions(chunk: Chunk, series: Ints, counts: Ints, found: Columns) -> Columns:
-    """From the kernels' counts of valid samples to positions among all rows of each series."""
-    offsets, row_offsets = chunk.batch.offsets[series], chunk.row_offsets[series]
-    first = found["first"].astype(np.int64) + offsets
-    stop = np.concatenate((first, chunk.batch.offsets[-1:]))[1:]
-    samples = np.array([first, stop - 1, found["lo"] + offsets, found["hi"] + offsets], np.int64)
-    rows = chunk.rows_of(samples) - row_offsets
-    segment = np.arange(len(series)) - (counts.cumsum() - counts)[series]
-    start_pos = rows[0] * (segment > 0)
-    stop_pos = chunk.row_offsets[series + 1] - row_offsets
-    np.copyto(stop_pos[:-1], start_pos[1:], where=segment[1:] > 0)
-    return dict(zip(("first", "last", "lo", "hi"), rows, strict=True)) | {
-        "series": series + chunk.first,
-        "segment": segment,
-        "n": stop - first,
-        "start_pos": start_pos,
-        "stop_pos": stop_pos,
-    }
+def _within_limits(segmentation: Segmentation, data: Data) -> Segments:
+    """Report, and drop the boundaries that miss `p2` or `min_change`, the weakest first."""
+    options, search, large = segmentation.request.options, segmentation.search, None
+    while True:
+        segments, found = report(segmentation), segmentation.found
+        if (
+            search is None
+            or options.n_changes is not None
+            or not (options.p2 or options.min_change)
+        ):
+            return segments
+        columns, count = segments.columns, len(found.at) - 1
+        margins, pinned = np.full(count + 1, np.inf), np.zeros(count + 1, bool)
+        if options.min_change:
+            limits = (
+                options.min_change
+                if data.min_changes is None
+                else data.min_changes[columns["series"] // data.timeline.groups]
+            )
+            sizes = np.fmax.reduce((np.abs(columns["change"]) / limits).reshape(-1, count))
+            # A step that was large enough stays so when smaller ones beside it are merged.
+            large = found.at[:-1][sizes >= 1] if large is None else large
+            pinned[:-1] = np.isin(found.at[:-1], large)
+            margins[:-1] = np.where(pinned[:-1] | np.isnan(sizes), np.inf, sizes)
+        if options.p2:
+            margins[:-1] = np.fmin(
+                margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12)
+            )
+        if not (failing := (margins < 1) & ~found.fixed).any():
+            return segments
+        segmentation.settle(search.without(found, weakest(failing, margins), pinned))
 
 
-def _significance(found: Columns, n: Ints, total: Ints, options: Options) -> Columns:
-    p = significance.p_values(
-        found["statistic"], found["df_num"], found["df_denom"], found["sides"]
+def _no_segments(model: Model, joint: bool) -> Columns:
+    numbers = (
+        "mean",
+        "std",
+        *model.columns,
+        "change",
+        "change_se",
+        "p_value",
+        "p_adjusted",
+        *["share"] * joint,
     )
-    searched = np.concatenate((~np.isnan(p), [False]))
-    before, after = n[:-1], n[1:]
-    # If the far end of the shorter side was searched for too, that side could have been anywhere.
-    shorter_is_free = np.where(before < after, searched[:-2], searched[2:])
-    tries = total[1:] / np.where(shorter_is_free, np.minimum(before, after), before + after)
-    if options.continuous:
-        tries *= significance.SEARCH_RATE_OF_HINGE
-    elif options.model.needs_time:
-        tries *= significance.SEARCH_RATE_OF_LINES
-    p_adjusted = p.copy()
-    p_adjusted[1:] = significance.adjusted(p[1:], (before + after).astype(float), tries)
-    return {"p_value": p, "p_adjusted": p_adjusted}
+    return (
+        dict.fromkeys(numbers, np.empty(0))
+        | dict.fromkeys(_WHOLE, np.empty(0, np.int64))
+        | {"significant": np.empty(0, bool)}
+    )
 
 
 def _joined(parts: list[Columns]) -> Columns:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    """In the order of the series, which joint channels do not come in."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if (np.diff(joined["series"]) >= 0).all():
+        return joined
+    order = np.argsort(joined["series"], kind="stable")
+    return {name: values[order] for name, values in joined.items()}
 
 
-def _refuse_too_many(chunk: Chunk, request: Request, n_changes: int) -> None:
-    n = int(chunk.lengths[0]) if request.lone else 0
-    if n and n_changes > (most := max(n // request.least_count - 1, 0)):
-        raise _too_many(n_changes, most, n)
+def _refuse_hours_of_work(data: Data, request: Request, stop: Ints) -> None:
+    options, rows = request.options, int(np.diff(data.timeline.offsets).max(initial=0))
+    refuse_excess(0, rows * min(options.n_changes or 0, rows // request.least), options.model, "")
+    if options.model == "mean" and (options.n_changes or 0) < 2:
+        return
+
+    def plan(chunk: Chunk) -> Floats:
+        seconds = np.zeros(len(chunk.lengths))
+        if len(chunk.values):
+            seconds[chunk.lengths > 0] = ExactSearch(Segmentation(chunk, request), stop).seconds()
+        return seconds
+
+    seconds = np.concatenate(for_each_chunk(replace(data, progress=False), plan))
+    worst = (
+        f", most of all on {data.name(int(seconds.argmax()))}" if data.name and len(seconds) else ""
+    )
+    refuse_excess(seconds.sum(), 0, options.model, worst)
 
 
-def _too_many(n_changes: int, most: int, n: int) -> ValueError:
+def _too_many(options: Options, most: int, n: int) -> ValueError:
     return ValueError(
-        f"n_changes={n_changes} cannot fit: these {n} samples have room for at most {most}. "
+        f"n_changes={options.n_changes} cannot fit: these {n} samples have room for at most {most}. "
         "Ask for fewer changes, or for a smaller min_size."
     )
 
@@ -161,7 +177,7 @@ def _check_shortfall(data: Data, options: Options, segments: Segments, warn_empt
         )
         short |= changes < options.n_changes
         if data.name is None and short[0] and samples[0]:
-            raise _too_many(options.n_changes, changes[0], samples[0])
+            raise _too_many(options, changes[0], samples[0])
     affected = np.flatnonzero(np.where(samples == 0, warn_empty, short))
     if data.name is not None and len(affected):
         names = [f"{data.name(i)} ({samples[i]} samples)" for i in affected[:NAMED_SERIES].tolist()]

@@ -1,75 +1,229 @@
-"""Planning and running the exact search of `plsc`."""
+"""`plsc`: the exact minimum of a penalised cost, series by series."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from .chunks import Chunk, Data, for_each_chunk
-from .kernels.exact import minimise_each, plan_each
-from .kernels.jit import Floats, Ints
-from .request import Request
+from . import ragged
+from .kernels.envelope import solve_means
+from .kernels.jit import Floats, Ints, frozen
+from .kernels.moments import moment_table
+from .kernels.pelt import solve_any
+from .kernels.quiet import tile_room
+from .models.base import Cost
+from .samples import NO_CLOCK
+from .segmentation import Segmentation
+from .search.selection import Search
 
 LONGEST_SECONDS = 600
 # With a known number of changes, the search stores an integer for each change and sample.
 MOST_STORED = 250_000_000
-# What a sample costs where the search is not quadratic.
-SECONDS_PER_SAMPLE = 4e-8
+# What it takes to compare two samples under a plain line, and to handle a piece of the envelope.
+SECONDS_PER_PAIR, SECONDS_PER_PIECE = 1e-9, 5e-9
+# The default penalty is what white noise gains anywhere with this chance.
+USUAL_LEVEL = 0.05
+# Series up to this length need no estimate of their work.
+SHORT = 20_000
 
 
-def exact_search(
-    data: Data, request: Request, stop: Ints
-) -> tuple[Floats, Callable[[Chunk], tuple[Ints, Ints]]]:
-    """Each series' penalty, and the function that cuts a chunk. Refuses hours of work."""
-    options, settings = request.options, request.settings
-    n_changes = -1 if options.n_changes is None else options.n_changes
-    min_count = request.least_count
+@dataclass
+class Problem:
+    """One series."""
 
-    def plan(chunk: Chunk) -> Floats:
-        plans, n = np.zeros((len(chunk.lengths), 3)), chunk.lengths.astype(float)
-        if n_changes < 0:
-            price = np.nan if options.penalty is None else options.penalty
-            blank, space = request.workspace(chunk)
-            plan_each(blank, chunk.batch, price, options.model.seconds_per_pair > 0, space, plans)
-            plans[:, 2] += n * min(min_count, n.max(initial=0))
-        layers = np.clip(n // min_count, 1, max(n_changes + 1, 1))
-        # The first and the last segment take one pass; each one between compares all pairs.
-        pairs = plans[:, 2] + np.maximum(layers - 2, 0) * n * n / 2
-        seconds = pairs * options.model.seconds_per_pair + layers * n * SECONDS_PER_SAMPLE
-        return np.column_stack([plans[:, :2], seconds, layers * n])
+    cost: Cost
+    clock: Floats
+    least: int
+    span: float
+    floor: float  # under the variance in a logarithmic cost
+    stop: Ints  # stop[0] is set when the wait is cut short
+    work: int = 0
 
-    quiet = replace(data, progress=False)
-    plans = np.concatenate(for_each_chunk(quiet, plan, request.clocked, request.ruled))
-    working, penalties, seconds, stored = plans.T
-    _refuse_excess(data, seconds, stored, options.model.name)
+    def layer(self, price: float, opening: Floats, best: Floats) -> Ints:
+        """Fill best[j] = min over i of opening[i] + cost(i, j) + price. Returns each j's i."""
+        (values, design, logarithmic, centred), room = self.cost, 2048
+        previous, rules = np.zeros(len(best), np.int64), (self.clock, self.least, self.span, price)
+        while not self.stop[0]:
+            if len(design) or logarithmic:
+                rule = np.array([self.floor * logarithmic, centred])
+                table, starts = moment_table(room, len(design), 1), np.empty((2, room), np.int64)
+                work = solve_any(
+                    values[None],
+                    design,
+                    *rules,
+                    rule,
+                    opening,
+                    best,
+                    previous,
+                    table,
+                    starts,
+                    np.empty(room),
+                    self.stop,
+                )
+            else:
+                work = solve_means(
+                    values,
+                    *rules,
+                    opening,
+                    best,
+                    previous,
+                    np.empty((room, 5)),
+                    *tile_room(),
+                    self.stop,
+                )
+            if work >= 0:
+                self.work += work
+                break
+            room *= 8
+        return previous
 
-    def cut(chunk: Chunk) -> tuple[Ints, Ints]:
-        count = len(chunk.lengths)
-        cuts, offsets = (
-            np.empty(len(chunk.batch.values) + count, np.int64),
-            np.empty(count + 1, np.int64),
+    def penalised(self, price: float) -> list[int]:
+        best = self._opening()
+        previous, cuts = self.layer(price, best, best), [len(best) - 1]
+        while cuts[-1]:
+            cuts.append(int(previous[cuts[-1]]))
+        return cuts
+
+    def counted(self, changes: int) -> list[int]:
+        """With that many changes, or as many as fit."""
+        n, opening, layers = len(self.cost.values), self._opening(), []
+        for _ in range(min(changes, n // self.least)):
+            best = np.full(n + 1, np.inf)
+            previous = self.layer(0.0, opening, best)
+            if not (best + self._last_costs).min() < np.inf:
+                break
+            opening = best
+            layers.append(previous)
+        if not layers:
+            return [0, n]
+        totals = opening + self._last_costs
+        least = totals.min()
+        cuts = [n, int((totals <= least + 1e-12 * abs(least)).argmax())]
+        for previous in reversed(layers):
+            cuts.append(int(previous[cuts[-1]]))
+        return cuts
+
+    def _opening(self) -> Floats:
+        opening = np.full(len(self.cost.values) + 1, np.inf)
+        opening[0] = 0
+        return opening
+
+    @cached_property
+    def _last_costs(self) -> Floats:
+        """The cost of a last segment from each sample on, by one pass over the reversed series."""
+        cost, clock = self.cost, self.clock
+        backward = cost._replace(
+            values=frozen(cost.values[::-1]), design=frozen(cost.design[:, ::-1])
         )
-        prices = working[chunk.first : chunk.first + count].copy()
-        blank, space = request.workspace(chunk)
-        minimise_each(
-            blank, chunk.batch, min_count, settings.min_span, prices, n_changes, space, stop, cuts,
-            offsets,
-        )  # fmt: skip
-        return cuts, offsets
-
-    return penalties, cut
+        costs = np.full(len(cost.values) + 1, np.inf)
+        replace(self, cost=backward, clock=NO_CLOCK, span=0.0).layer(0.0, self._opening(), costs)
+        costs = costs[::-1]
+        if len(clock):
+            costs[1:-1][(np.diff(clock) == 0) | (clock[-1] - clock[1:] < self.span)] = np.inf
+        return costs
 
 
-def _refuse_excess(data: Data, seconds: Floats, stored: Floats, model: str) -> None:
+class ExactSearch:
+    """Of the series of a chunk."""
+
+    def __init__(self, segmentation: Segmentation, stop: Ints) -> None:
+        from scipy.special import chdtri
+
+        self._segmentation, self._stop = segmentation, stop
+        clean, options = segmentation.clean, segmentation.request.options
+        self._cost, self._offsets, local = (
+            segmentation.model.cost(clean),
+            clean.samples.offsets,
+            clean.local,
+        )
+        variances, n = ragged.means(local.variance, local.firsts), clean.samples.lengths
+        self._floors = np.maximum(local.resolution**2 / 12, 1e-12 * variances)
+        df = len(self._cost.design) + 1 + (self._cost.logarithmic and not self._cost.centred)
+        # In the units of the cost: that of white noise, and that of the user.
+        self._unit = np.ones(len(n)) if self._cost.logarithmic else variances
+        self._scale = np.ones(len(n)) if self._cost.logarithmic else clean.samples.scales
+        self._prices = self._unit * chdtri(df, USUAL_LEVEL / n)
+        if options.penalty is not None:
+            self._prices = np.minimum(options.penalty * self._scale * self._scale, 1e290)
+
+    @property
+    def penalties(self) -> Floats:
+        known = self._segmentation.request.options.n_changes is None
+        return (
+            self._prices / self._scale / self._scale
+            if known
+            else np.full(len(self._prices), np.nan)
+        )
+
+    def _problem(self, series: int, step: int = 1) -> Problem:
+        request, cost = self._segmentation.request, self._cost
+        own = slice(self._offsets[series], self._offsets[series + 1], step)
+        cost = cost._replace(values=frozen(cost.values[own]), design=frozen(cost.design[:, own]))
+        clock = (
+            frozen(self._segmentation.raw.clock[own]) if request.ruled and step == 1 else NO_CLOCK
+        )
+        return Problem(
+            cost,
+            clock,
+            -(-request.least // step),
+            request.span * (step == 1),
+            self._floors[series],
+            self._stop,
+        )
+
+    def cuts(self) -> Ints:
+        count, cuts = self._segmentation.request.options.n_changes, []
+        for series, start in enumerate(self._offsets[:-1]):
+            problem = self._problem(series)
+            own = (
+                problem.penalised(float(self._prices[series]))
+                if count is None
+                else problem.counted(count)
+            )
+            cuts.append(start + np.array(own))
+        return np.concatenate(cuts)
+
+    def seconds(self) -> Floats:
+        """About how long each series will take."""
+        segmentation, n = self._segmentation, ragged.lengths_of(self._offsets)
+        count, cost = segmentation.request.options.n_changes, self._cost
+        # The first and the last segment take one pass; each one between may compare all pairs.
+        inner = np.maximum(np.minimum(count or 0, n // segmentation.request.least) - 1, 0)
+        if not len(cost.design) and not cost.logarithmic:
+            pieces = 1.0 * n
+            for series in np.flatnonzero((n > SHORT) & (inner > 0)):
+                pieces[series] = self._pieces(series, n[series])
+            return inner * pieces * SECONDS_PER_PIECE
+        pairs = inner * (1.0 * n) ** 2 / 2
+        if count is None:
+            cuts = self._offsets
+            if n.max() > SHORT:  # a start stays in play until the next change
+                ladder = Search(segmentation.signal, segmentation.rules, None, USUAL_LEVEL).ladder
+                series = ragged.run_of(self._offsets[:-1], ladder.cuts.at)
+                cuts = ladder.cuts.at[ladder.strengths > (self._prices / self._unit)[series]]
+            pairs = ragged.sums(np.diff(cuts) ** 2.0 / 2, cuts.searchsorted(self._offsets))
+        return pairs * SECONDS_PER_PAIR * max(len(cost.design), 1) ** 2
+
+    def _pieces(self, series: int, n: int) -> float:
+        """The work of one layer, extrapolated from two thinned copies. A trend makes it quadratic."""
+        works = []
+        for step in (n // 2048, n // 8192):
+            problem = self._problem(series, step)
+            problem.counted(2)
+            works.append((len(problem.cost.values), max(problem.work, 1)))
+        (few, less), (many, more) = works
+        return float(more * (n / many) ** np.clip(np.log(more / less) / np.log(many / few), 1, 2))
+
+
+def refuse_excess(seconds: float, stored: int, model: str, worst: str) -> None:
     way_out = f"segment(model={model!r}) takes linear time and memory, and accepts n_changes too."
-    if seconds.sum() > LONGEST_SECONDS:
-        worst = f", most of all on {data.name(int(seconds.argmax()))}" if data.name else ""
+    if stored > MOST_STORED:
         raise ValueError(
-            f"plsc would run for about {seconds.sum() / 60:,.0f} minutes{worst}; the limit is "
-            f"{LONGEST_SECONDS // 60}. {way_out}"
-        )
-    if stored.max(initial=0) > MOST_STORED:
-        raise ValueError(
-            f"plsc would need about {stored.max() * 8e-9:,.0f} GB for so many changes and samples; "
+            f"plsc would need about {stored * 8e-9:,.0f} GB for so many changes and samples; "
             f"the limit is {MOST_STORED * 8e-9:.0f}. {way_out}"
+        )
+    if seconds > LONGEST_SECONDS:
+        raise ValueError(
+            f"plsc would run for about {seconds / 60:,.0f} minutes{worst}; the limit is "
+            f"{LONGEST_SECONDS // 60}. {way_out}"
         )

@@ -1,37 +1,94 @@
-"""Step 1 as the paper has it, for one series: the derivative against a threshold of level p1."""
+"""The filtered derivative and Step 1 as the paper has them: one window, and a threshold of level p1."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from .chunks import Chunk, Data, for_each_chunk
-from .core import search_chunk
-from .kernels.jit import Floats, Ints
-from .kernels.models.variance import GAUSSIAN_NOISE
-from .kernels.published import take_peaks
-from .kernels.spikes import BLOCK, block_count
-from .options import Options
-from .request import Request
-from .rowwise import derive_chunk
+from .chunks import Chunk, Data, for_each_chunk, per_row
+from .inputs.options import Options
+from .inputs.request import Request
+from .kernels.jit import Floats, Ints, frozen
+from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
+from .models.variance import MEAN_ROOT, about_steps, residual_sizes
+from .results.report import report
+from .search.selection import Search
+from .segmentation import Segmentation
 
+KINDS = {"mean": MEAN, "variance": VARIANCE, "slope": SLOPE}
 # Under every model, neighbouring values of the derivative correlate as 1 - ROUGHNESS / A.
 ROUGHNESS = 1.5
-# The derivative's own spread lowers the threshold if this many windows show it. It is taken about
-# three standard errors high, since the threshold's level is sensitive to it.
-LEAST_WINDOWS, SEEN_MARGIN = 10, 2.0
-# A smaller share is what arithmetic leaves of a series with no noise.
-LEAST_SEEN = 0.01
 
 
 @dataclass
 class StepOne:
-    rows: Ints  # of the valid samples, arranged
-    derivative: Floats  # at each of them
+    derivative: Floats  # at each valid sample
     threshold: Floats
-    peaks: Ints  # the candidates, as indices into the above
+    peaks: Ints  # the candidates, among the samples
     p_values: Floats
+    chunk: Chunk
+
+
+def published_request(data: Data, options: Options) -> Request:
+    if options.model not in KINDS:
+        raise ValueError(
+            f"The filtered derivative is that of a mean, a slope or a variance, not of model={options.model!r}."
+        )
+    return Request(data, options)
+
+
+def _estimates(values: Floats, clock: Floats, kind: int, window: int) -> Floats:
+    out = np.empty(len(values) - window + 1)
+    times = clock if kind in (SLOPE, TIME_SPREAD) else values
+    window_estimates(frozen(values), frozen(times), kind, window, np.empty((4, window)), out)
+    return out
+
+
+def _subject(segmentation: Segmentation) -> Floats:
+    """The samples that the estimates are taken from: for a variance, residuals about the local mean."""
+    clean = segmentation.clean
+    if segmentation.model.name != "variance":
+        return clean.samples.values
+    if not clean.robust:
+        return about_steps(clean.samples.values, clean.local)
+    # With alternating signs they have a mean of 0, as residuals do.
+    sizes = residual_sizes(clean.samples.values, clean.local, True)
+    sizes[::2] *= -1
+    return sizes
+
+
+def _to_user_units(values: Floats, request: Request, scale: float) -> None:
+    if scale != 1:
+        values /= scale
+        values /= scale if request.options.model == "variance" else 1
+    if request.options.model == "slope":
+        values *= request.model.axis.slope_ticks
+
+
+def derivative(data: Data, options: Options) -> Floats:
+    """D(k, A) at each row: 0 where a window does not fit, NaN at missing samples."""
+    request = published_request(data, Options(**vars(options) | {"noise": "iid"}))
+    kind = KINDS[options.model]
+
+    def job(chunk: Chunk) -> Floats:
+        out, windows = np.zeros(len(chunk.values)), request.windows(chunk)[chunk.lengths > 0, 0]
+        if len(out):
+            segmentation = Segmentation(chunk, request)
+            raw = segmentation.raw
+            values = _subject(segmentation) if kind == VARIANCE else raw.values
+            for lo, hi, window, scale in zip(
+                raw.offsets, raw.offsets[1:], windows.tolist(), raw.scales, strict=False
+            ):
+                if 2 * window <= hi - lo:
+                    estimates, own = (
+                        _estimates(values[lo:hi], raw.clock[lo:hi], kind, window),
+                        out[lo + window : hi - window + 1],
+                    )
+                    np.subtract(estimates[window:], estimates[:-window], out=own)
+                    _to_user_units(own, request, scale)
+        return chunk.spread(out, np.nan)
+
+    return per_row(data, job, float)
 
 
 def standard_threshold(n: int, window: int, p1: float) -> float:
@@ -56,71 +113,97 @@ def standard_threshold(n: int, window: int, p1: float) -> float:
 
 
 def step_one(data: Data, options: Options) -> StepOne:
-    request, every_scale = Request(data, options), Request(data, replace(options, A=()))
+    """For a lone series."""
+    request = published_request(data, options)
 
     def job(chunk: Chunk) -> StepOne:
-        n, window = int(chunk.lengths[0]), int(request.windows(chunk)[0, 0])
-        both = np.empty(n if not options.model.traits.additive else 0)
-        derivative = derive_chunk(chunk, request, request.settings.robust, both)
-        threshold, inner = np.full(n, np.nan), slice(window, n - window + 1)
-        if n:
-            z = standard_threshold(n, window, options.p1)
-            noise, starts = _local_noise(chunk, every_scale, window)
-            error = z * noise
-            if len(both):
-                threshold[inner] = _variance_threshold(error, window) * both[inner]
-            elif options.model.needs_time:
-                threshold[inner] = (
-                    error * _slope_error(chunk.batch.clock, window) * request.slope_ticks
-                )
-            else:
-                threshold[inner] = error * math.sqrt(2 / window)
-            if request.settings.robust:
-                threshold *= _share_seen(derivative / threshold, z, starts, window)
-        excess = np.nan_to_num(np.abs(derivative) / threshold, copy=False)
+        n, window = len(chunk.values), int(request.windows(chunk)[0, 0])
+        derivative, threshold, peaks = np.zeros(n), np.full(n, np.nan), np.empty(0, np.int64)
+        if not n:
+            return StepOne(derivative, threshold, peaks, np.empty(0), chunk)
+        segmentation, inner = Segmentation(chunk, request), slice(window, n - window + 1)
+        estimates = _estimates(
+            _subject(segmentation), segmentation.raw.clock, KINDS[options.model], window
+        )
+        np.subtract(estimates[window:], estimates[:-window], out=derivative[inner])
+        threshold[inner] = _threshold(segmentation, estimates, window)
+
+        excess = np.zeros(n)
+        np.divide(
+            np.abs(derivative[inner], out=estimates[window:]), threshold[inner], out=excess[inner]
+        )
         if request.ruled:
-            excess[1:][np.diff(chunk.batch.clock) == 0] = 0
-        peaks = take_peaks(excess, window)
-        cuts = np.concatenate([[0], peaks, [n]])
-        tested = search_chunk(chunk, request, (cuts, np.array([0, len(cuts)]))).columns["p_value"]
-        return StepOne(chunk.rows_of(np.arange(n)), derivative, threshold, peaks, tested[1:])
+            excess[1:][np.diff(chunk.clock) == 0] = 0
+        taken = np.zeros(n, bool)
+        take_peaks(
+            excess,
+            np.flatnonzero(excess > 1),
+            window,
+            np.empty(2 * (n // window) + 3, np.int64),
+            taken,
+        )
+        peaks = np.flatnonzero(taken)
+        segmentation.describe(segmentation.rules.frame.joined(peaks))
+        for values in (derivative, threshold):
+            _to_user_units(values, request, segmentation.raw.scales[0])
+        return StepOne(
+            derivative, threshold, peaks, report(segmentation).columns["p_value"][1:], chunk
+        )
 
-    return for_each_chunk(data, job, request.clocked, request.ruled)[0]
-
-
-def _local_noise(chunk: Chunk, request: Request, window: int) -> tuple[Floats, Ints]:
-    """The long-run standard deviation within the windows, and the full search's segments."""
-    n = int(chunk.lengths[0])
-    noise = np.empty(block_count.py_func(n))  # type: ignore[attr-defined]
-    starts = chunk.samples_of(search_chunk(chunk, request, block_noise=noise).columns["first"])
-    unit = noise.max() or 1.0
-    width = min(2 * window // BLOCK + 1, len(noise))
-    around = unit * np.sqrt(pd.Series((noise / unit) ** 2).rolling(width, 1, center=True).mean())
-    samples = np.repeat(np.append(around, around.iloc[-1]), BLOCK)
-    return samples[window : n - window + 1], starts
-
-
-def _share_seen(scores: Floats, z: float, starts: Ints, window: int) -> float:
-    """The share of the long-run error that the derivative shows within the segments.
-
-    Noise that is slower than the window moves both sides alike, and cancels. `scores`, which are
-    overwritten, are in units of `z` such errors.
-    """
-    spans = np.column_stack([starts + window, np.append(starts[1:], len(scores)) - window])
-    spans = spans[spans[:, 0] < spans[:, 1]]
-    if (count := np.diff(spans).sum()) < LEAST_WINDOWS * window:
-        return 1.0
-    squares = np.add.reduceat(np.square(scores, out=scores), spans.reshape(-1))[::2].sum()
-    seen = z * math.sqrt(squares / count) * (1 + SEEN_MARGIN * math.sqrt(window / count))
-    return seen if LEAST_SEEN < seen < 1 else 1.0
+    return for_each_chunk(data, job)[0]
 
 
-def _slope_error(clock: Floats, window: int) -> Floats:
-    """The standard error of the difference of two slopes, under unit noise."""
-    spread = pd.Series(clock).rolling(window).var().to_numpy()[window - 1 :] * (window - 1)
-    return np.sqrt(1 / spread[:-window] + 1 / spread[window:])
+def _threshold(segmentation: Segmentation, estimates: Floats, window: int) -> Floats:
+    """At each sample where the windows fit, from the noise that the search finds at their scale."""
+    signal, model, p1 = (
+        segmentation.signal,
+        segmentation.model.name,
+        segmentation.request.options.p1,
+    )
+    plain, n, first = segmentation.plain, int(signal.lengths[0]), np.zeros(1, np.int64)
+    square = standard_threshold(n, window, p1) ** 2
+    if model == "variance" and plain.white:
+        square *= 2  # the variance of a Gaussian square, over its squared mean
+        variance = np.ones(1)
+    else:
+        noise = Search(
+            plain, segmentation.rules, np.array([window]) if not plain.white else None, p1
+        ).noise.curves
+        scale = np.array([float(window)])
+        df = noise.df(first, scale)[0]
+        square = (
+            df * math.expm1(square / df) * (1 + math.sqrt(plain.kurtosis[0] / window))
+        )  # as Student's t
+        variance = noise.variance(first, scale) * _local_variance(segmentation, window)
+    if model == "mean":
+        return np.sqrt(square * 2 / window * variance)
+    if model == "slope":
+        weights = 1 / _estimates(
+            segmentation.raw.clock, segmentation.raw.clock, TIME_SPREAD, window
+        )
+        return np.sqrt(square * variance * (weights[window:] + weights[:-window]))
+    both = (
+        estimates[window:]
+        + estimates[:-window]
+        + segmentation.clean.local.resolution[0] ** 2 / 6
+        + 1e-100
+    )
+    if not plain.white:  # a variance is the fourth power of the mean root
+        variance = variance * 16 / (MEAN_ROOT**2 * np.sqrt(both / 2))
+    # The share of their sum by which two variances differ when the likelihood ratio says so.
+    return both * np.sqrt(-np.expm1(-square * variance / (2 * (window - 1))))
 
 
-def _variance_threshold(error: Floats, window: int) -> Floats:
-    """The share of their sum by which two variances differ when the likelihood ratio says z."""
-    return np.sqrt(-np.expm1(-(error**2) / GAUSSIAN_NOISE / (window - 1)))
+def _local_variance(segmentation: Segmentation, window: int) -> Floats:
+    """The mean local variance of both windows, at each sample where they fit."""
+    signal = segmentation.plain
+    if signal.white:
+        return signal.variance[:1]
+    n, step = int(signal.lengths[0]), 2 * window
+    places = np.append(np.arange(0, n - step + 1, max(window // 2, 16)), n - step + 1)
+    middles = (places[:-1] + places[1:]) // 2
+    sums = np.append(0, (signal.variance * np.diff(signal.edges)).cumsum())
+    means = (
+        np.interp(middles + step, signal.edges, sums) - np.interp(middles, signal.edges, sums)
+    ) / step
+    return np.maximum(means, signal.variance.min()).repeat(np.diff(places))

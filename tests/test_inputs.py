@@ -12,8 +12,8 @@ from signals import changes, example, white, with_changes
 
 NUMBERS = ["n", "mean", "std", "change", "p_value", "start_pos", "stop_pos"]
 COLUMNS = [
-    *("start", "end", "duration", "n", "mean", "std", "change", "change_se", "p_value"),
-    *("p_adjusted", "start_lo", "start_hi", "n_outliers", "start_pos", "stop_pos"),
+    *("start", "end", "duration", "n", "mean", "std", "level", "change", "change_se", "p_value"),
+    *("p_adjusted", "significant", "start_lo", "start_hi", "n_outliers", "start_pos", "stop_pos"),
 ]
 
 

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import fdpv_accessor
-from fdpv_accessor.kernels.spikes import block_count
 from signals import MODELS, example
 
 
@@ -53,8 +52,8 @@ def refuse(*args, **kwargs):  # how numba probes a folder; permissions would not
 
 tempfile.TemporaryFile = refuse
 import fdpv_accessor, pandas as pd
-from fdpv_accessor.kernels.prepare import flag_outliers
-print(pd.Series([0] * 9 + [99] + [0] * 9).fdpv.outliers().sum(), flag_outliers.stats.cache_path)
+from fdpv_accessor.kernels.spikes import find_spikes
+print(pd.Series([0] * 9 + [99] + [0] * 9).fdpv.outliers().sum(), find_spikes.stats.cache_path)
 """
     assert run(code).split() == ["1", "None"]
 
@@ -67,8 +66,3 @@ def test_importing_leaves_the_heavy_libraries_for_later():
 def test_the_kernels_also_run_uncompiled():
     code = "import fdpv_accessor; print(fdpv_accessor.segment([0, 1] * 40 + [7, 8] * 40).start[1])"
     assert run(code, NUMBA_DISABLE_JIT="1") == "80\n"
-
-
-def test_an_inner_kernel_refuses_a_call_from_python():
-    with pytest.raises(TypeError, match="py_func"):
-        block_count(100)

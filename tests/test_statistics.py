@@ -7,8 +7,6 @@ import statsmodels.api as sm
 from scipy import stats
 
 import naive
-from fdpv_accessor.kernels.levels import is_significant
-from fdpv_accessor.kernels.models.interface import Step
 from signals import CHANGES, LEVELS, NOISES, changes, example, with_changes
 
 
@@ -156,15 +154,3 @@ def test_intervals_hold_the_change(model, rng):
     )
     truth = np.tile(CHANGES, 400)
     assert 0.9 < ((table["start_lo"] <= truth) & (truth <= table["start_hi"])).mean() < 0.99
-
-
-@pytest.mark.parametrize(("df_num", "df_denom"), [(1, 3), (1, 5000), (2, 40), (30, 900), (900, 30)])
-@pytest.mark.parametrize("level", [1e-3, 1e-5, 1e-30])
-def test_the_cut_at_p2_is_safe_and_tight(df_num, df_denom, level):
-    def passes(statistic):
-        return is_significant.py_func(Step(0, 0, statistic, df_num, df_denom, 1), level)
-
-    grid = np.geomspace(1.01, 1e22, 20_000)
-    p = stats.f.sf(grid, df_num, df_denom)
-    assert not passes(grid[p >= level][-1])
-    assert passes(grid[p < 0.85 * level][0])

@@ -1,28 +1,40 @@
 """`DataArray.fdpv`."""
 
+import json
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from .. import rowwise
-from ..bounds import require_table
+from .. import published
 from ..chunks import Data
-from ..options import Options, Size, count, derivative_options, plsc_options, segment_options
-from ..request import Request
-from ..table import LABELS, settings_record
+from ..inputs.options import (
+    DerivativeOptions,
+    FitOptions,
+    Options,
+    PlscOptions,
+    SegmentOptions,
+    Size,
+    checked,
+    count,
+)
+from ..inputs.request import Request
+from ..models.base import Unit
+from ..results import rowwise
+from ..results.bounds import fit_options, require_table
+from ..results.table import settings_record
 from .grid import Grid
-from .padded import bounds_of, dtypes_of, lazy_room, padded_segments, units_of
+from .padded import POSITIONS, bounds_of, dtypes_of, lazy_room, padded_segments
 from .series import SeriesAccessor
+from .units import attributes, time_encoding, unit_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-UNIT_NAMES = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
 @xr.register_dataarray_accessor("fdpv")  # type: ignore[no-untyped-call]
@@ -36,9 +48,10 @@ class DataArrayAccessor:
         self,
         dim: Hashable | None = None,
         *,
+        joint: Hashable | None = None,
         max_segments: int | None = None,
         progress: bool = False,
-        **options: Any,
+        **options: Unpack[SegmentOptions],
     ) -> xr.Dataset:
         """Segment the series of each cell.
 
@@ -46,13 +59,16 @@ class DataArrayAccessor:
         ----------
         dim : hashable, optional
             The dimension to segment along. By default the only one, or else "time".
+        joint : hashable, optional
+            A dimension of up to 2000 channels that share their boundaries.
         max_segments : int, optional
             The length of the `segment` dimension; a cell with more is an error. By default, what
             is needed, or for a lazy array 32 or a hundredth of its samples if that is more.
         progress : bool, default False
             Show a progress bar for work in memory.
         **options
-            Those of ``Series.fdpv.segment``.
+            Those of ``Series.fdpv.segment``. `exog` is a DataArray that has `dim`; several come as
+            a Dataset, or along a dimension of their own.
 
         Returns
         -------
@@ -68,8 +84,12 @@ class DataArrayAccessor:
         >>> ds.n_segments.values.tolist(), ds["mean"].attrs
         ([1, 2], {'units': 'K'})
         """
-        checked = segment_options(**options)
-        return _dataset(Grid(self._array, dim, progress), checked, max_segments)
+        own = checked("segment", SegmentOptions, options)
+        return _dataset(
+            Grid(self._array, dim, progress, own.exog, None if joint is False else joint),
+            own,
+            max_segments,
+        )
 
     def plsc(
         self,
@@ -77,7 +97,7 @@ class DataArrayAccessor:
         *,
         max_segments: int | None = None,
         progress: bool = False,
-        **options: Any,
+        **options: Unpack[PlscOptions],
     ) -> xr.Dataset:
         """Segment the series of each cell by exact penalised least squares.
 
@@ -100,10 +120,12 @@ class DataArrayAccessor:
         >>> sst.fdpv.plsc().start_pos.values.tolist()
         [[0, -1], [0, 80]]
         """
-        checked = plsc_options(**options)
-        return _dataset(Grid(self._array, dim, progress), checked, max_segments)
+        own = checked("plsc", PlscOptions, options)
+        return _dataset(Grid(self._array, dim, progress, own.exog), own, max_segments)
 
-    def derivative(self, A: Size, dim: Hashable | None = None, **options: Any) -> xr.DataArray:
+    def derivative(
+        self, A: Size, dim: Hashable | None = None, **options: Unpack[DerivativeOptions]
+    ) -> xr.DataArray:
         """The filtered derivative of each cell's series.
 
         Parameters
@@ -127,10 +149,11 @@ class DataArrayAccessor:
         >>> int(sst.fdpv.derivative(12).isel(cell=1).argmax("time"))
         80
         """
-        checked, grid = derivative_options(A, **options), Grid(self._array, dim)
-        _check(grid, checked)
-        result = grid.per_sample(partial(rowwise.derivative, options=checked), float)
-        return result.assign_attrs(_unit_attrs(grid, checked, "derivative"))
+        own, grid = checked("derivative", DerivativeOptions, options, A=A), Grid(self._array, dim)
+        request = published.published_request(grid.blank(), own)
+        result = grid.per_sample(partial(published.derivative, options=own), float)
+        unit = Unit(2) if own.model == "variance" else request.model.change_unit
+        return result.assign_attrs(unit_of(unit, grid, own))
 
     def outliers(self, dim: Hashable | None = None) -> xr.DataArray:
         """The gross outliers of each cell's series.
@@ -154,7 +177,9 @@ class DataArrayAccessor:
         """
         return Grid(self._array, dim).per_sample(rowwise.outliers, bool)
 
-    def fitted(self, table: xr.Dataset, dim: Hashable | None = None) -> xr.DataArray:
+    def fitted(
+        self, table: xr.Dataset, dim: Hashable | None = None, **options: Unpack[FitOptions]
+    ) -> xr.DataArray:
         """The fit at each sample.
 
         Parameters
@@ -163,6 +188,8 @@ class DataArrayAccessor:
             A result of `segment` or `plsc`. That of one series serves every cell.
         dim : hashable, optional
             As it was for that result.
+        period, exog, time_unit
+            As for ``Series.fdpv.fitted``.
 
         Returns
         -------
@@ -176,9 +203,12 @@ class DataArrayAccessor:
         >>> np.unique(sst.fdpv.fitted(sst.fdpv.segment())).tolist()
         [300.0, 302.0]
         """
-        grid = Grid(self._array, dim)
-        result = grid.per_sample(_fitted, float, *_positions(grid, table))
-        return result.assign_attrs(_unit_attrs(grid, Options(), "mean"))
+        grid = Grid(self._array, dim, exog=options.get("exog"))
+        parts = _positions(grid, table)
+        own = replace(fit_options("fitted", table, options, grid.blank().exog), exog=None)
+        Request(grid.blank(), own)
+        result = grid.per_sample(partial(_fitted, own, tuple(parts)), float, *parts.values())
+        return result.assign_attrs(unit_of(Unit(1), grid, own))
 
     def labels(self, table: xr.Dataset, dim: Hashable | None = None) -> xr.DataArray:
         """The segment of each sample.
@@ -201,7 +231,10 @@ class DataArrayAccessor:
         [0, 40]
         """
         grid = Grid(self._array, dim)
-        return grid.per_sample(_labels, np.int64, *_positions(grid, table)).rename("segment")
+        parts = _positions(grid, table)
+        return grid.per_sample(partial(_labels, tuple(parts)), np.int64, *parts.values()).rename(
+            "segment"
+        )
 
     def plot(
         self,
@@ -209,19 +242,20 @@ class DataArrayAccessor:
         *,
         ax: "Axes | None" = None,
         derivative: bool | Size = False,
-    ) -> "Axes":
-        """Draw a one-dimensional array with its segments.
+        **options: Unpack[FitOptions],
+    ) -> "Axes | NDArray[Any]":
+        """Draw a one-dimensional array with its segments, or the channels of a joint result.
 
         Parameters
         ----------
         table : Dataset, optional
             The segments of this one series. By default, those of ``segment()``.
-        ax, derivative
+        ax, derivative, period, exog, time_unit
             As for ``Series.fdpv.plot``.
 
         Returns
         -------
-        matplotlib.axes.Axes
+        matplotlib.axes.Axes, or an array of them for joint channels
 
         Examples
         --------
@@ -230,35 +264,61 @@ class DataArrayAccessor:
         >>> sst.isel(cell=1).fdpv.plot().get_ylabel()
         'sst [K]'
         """
-        array, rows = self._array, None
-        if array.ndim != 1:
+        array, own = self._array, dict(options)
+        joint = (
+            table.attrs.get("joint") if isinstance(table, xr.Dataset) and array.ndim == 2 else None
+        )
+        if array.ndim != 1 and (joint not in array.dims or ax is not None):
             raise ValueError(
-                f"plot() draws one series, but the array has the dimensions {array.dims}. "
+                f"plot() draws one series, or joint channels, but the array has the dimensions {array.dims}. "
                 "Select a cell with .sel() or .isel()."
             )
+        grid = Grid(
+            array, next(name for name in array.dims if name != joint), exog=options.get("exog")
+        )
+        index, unit = array.get_index(grid.dim), array.attrs.get("units")
+        if grid.covariates:
+            own["exog"] = pd.DataFrame(
+                {name: x.values for name, x in grid.covariates.items()}, index
+            )
+        rows = None
         if table is not None:
-            _positions(Grid(array, None), table)
-            columns = {
-                name: v.values for name, v in table.compute().items() if v.dims == ("segment",)
+            _positions(grid, table)
+            flat = table.drop_vars("n_segments", errors="ignore").reset_coords(drop=True)
+            rows = (
+                flat.to_dataframe([*([joint] if joint else []), "segment"])
+                .query("start_pos >= 0")
+                .reset_index()
+            )
+            rows.attrs = {
+                name: value for name, value in table.attrs.items() if name not in ("A", "windows")
             }
-            rows = pd.DataFrame(columns).query("start_pos >= 0")
-        unit = array.attrs.get("units")
+        if joint is not None and rows is not None:
+            frame = pd.DataFrame(
+                array.transpose(grid.dim, joint).values, index, array.get_index(joint)
+            )
+            return frame.fdpv.plot(
+                rows.rename(columns={joint: "variable"}), derivative=derivative, **own
+            )
         name = (
             f"{'' if array.name is None else array.name} [{unit}]".strip() if unit else array.name
         )
-        series = pd.Series(array.values, array.get_index(array.dims[0]), name=name)
-        return SeriesAccessor(series).plot(rows, ax=ax, derivative=derivative)
+        return SeriesAccessor(pd.Series(array.values, index, name=name)).plot(
+            rows, ax=ax, derivative=derivative, **own
+        )  # type: ignore[arg-type]
 
 
-def _fitted(data: Data, *positions: NDArray[Any]) -> NDArray[Any]:
-    return rowwise.fitted(data, bounds_of(data, *positions))
+def _fitted(
+    options: Options, names: tuple[str, ...], data: Data, *parts: NDArray[Any]
+) -> NDArray[Any]:
+    return rowwise.fitted(data, options, bounds_of(data, dict(zip(names, parts, strict=True))))
 
 
-def _labels(data: Data, *positions: NDArray[Any]) -> NDArray[Any]:
-    return rowwise.labels(data, bounds_of(data, *positions))
+def _labels(names: tuple[str, ...], data: Data, *parts: NDArray[Any]) -> NDArray[Any]:
+    return rowwise.labels(data, bounds_of(data, dict(zip(names, parts, strict=True))))
 
 
-def _positions(grid: Grid, table: xr.Dataset) -> list[xr.DataArray]:
+def _positions(grid: Grid, table: xr.Dataset) -> dict[str, xr.Variable]:
     """The variables of a result that say where its segments lie, ready to go with the array."""
     require_table(table, xr.Dataset)
     start = table["start_pos"]
@@ -267,40 +327,25 @@ def _positions(grid: Grid, table: xr.Dataset) -> list[xr.DataArray]:
             f"table has the dimensions {start.dims}, which do not fit the array's "
             f"{grid.array.dims} along {grid.dim!r}. Select the same cells in both."
         )
-    parts = [start, table["stop_pos"]]
-    if "slope" in table:
-        parts.append(table["jump"] if "jump" in table else xr.ones_like(start))
+    names = [
+        name
+        for name in POSITIONS
+        if name in table.data_vars and (name != "start" or "knot" in table)
+    ]
     try:
-        parts = list(xr.align(grid.array, *parts, join="exact", copy=False)[1:])
+        parts = xr.align(grid.array, *(table[name] for name in names), join="exact", copy=False)[1:]
     except ValueError as error:
         raise ValueError(f"table is about other cells than the array: {error}") from error
-    if not grid.cells.lazy:
-        return [part.compute() for part in parts]
-    sizes = {name: grid.array.variable.chunksizes.get(name, -1) for name in start.dims}
-    return [part.chunk(sizes) for part in parts]
-
-
-def _check(grid: Grid, options: Options) -> None:
-    """Raise now what a lazy result would raise only when computed."""
-    Request(Data(np.empty((0, 0)), grid.cells.timeline), options)
-
-
-def _unit_attrs(grid: Grid, options: Options, name: str) -> dict[str, str]:
-    along = grid.array[grid.dim].attrs.get("units")
-    unit = "s" if grid.array.dtype.kind == "m" else grid.array.attrs.get("units")
-    units = units_of(unit, along, grid.cells.timeline, options)
-    if along and not grid.cells.timeline.unit:
-        units |= dict.fromkeys(LABELS, along)
-    return {"units": units[name]} if name in units else {}
+    return {name: grid.alike(part.variable) for name, part in zip(names, parts, strict=True)}
 
 
 def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Dataset:
-    timeline = grid.cells.timeline
+    timeline, options = grid.cells.timeline, replace(options, exog=None)
     room = None if max_segments is None else count("max_segments", max_segments, 1)
+    request = Request(grid.blank(), options)  # raises now what a lazy result would when computed
     if room is None and grid.cells.lazy:
-        room = lazy_room(len(timeline.index), options)
-    _check(grid, options)
-    dtypes = dtypes_of(timeline, options)
+        room = lazy_room(request)
+    dtypes = dtypes_of(timeline, request.model, bool(grid.cells.joint))
     kept = {name: c for name, c in grid.array.coords.items() if grid.dim not in c.dims}
     for name in {*kept, *grid.array.dims} & {"segment", *dtypes}:
         raise ValueError(f"The array's {name!r} is also a name in the result. Rename it first.")
@@ -311,15 +356,23 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
         dims=[[] if name == "n_segments" else ["segment"] for name in dtypes],
         sizes={"segment": room} if room else None,
     )
+    own = attributes(grid, request.model)
+    order = [name for name in grid.array.dims if name != grid.dim]
     variables = {
-        name: (array.dims, array.data, _unit_attrs(grid, options, name))
+        name: xr.Variable(
+            array.dims, array.data, own.get(name), time_encoding(name, array, timeline)
+        ).transpose(*order, ...)
         for name, array in zip(dtypes, arrays, strict=True)
     }
     # netCDF has no None and no booleans, and hands back a list of one as a scalar.
-    record = settings_record(options, timeline).items()
+    record = settings_record(request) | {"joint": str(grid.channels[0]) if grid.channels else None}
     attrs = {
-        name: value if isinstance(value, str | float) else str(value)
-        for name, value in record
+        name: json.dumps(value)
+        if isinstance(value, list | dict)
+        else value
+        if isinstance(value, float)
+        else str(value)
+        for name, value in record.items()
         if value is not None
     }
     result = xr.Dataset(
@@ -327,6 +380,4 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
         grid.array.coords.to_dataset().drop_dims([grid.dim], errors="ignore").coords,
         attrs,
     )
-    if timeline.unit:  # older xarray would write a lazy one as if it were in nanoseconds
-        result["duration"].encoding = {"units": UNIT_NAMES[timeline.unit], "dtype": "int64"}
     return result.assign_coords(segment=np.arange(result.sizes["segment"]))

@@ -1,21 +1,33 @@
 """`DataFrame.fdpv`."""
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .. import rowwise
-from ..bounds import Bounds, read_bounds, require_table
-from ..core import find_segments
-from ..options import Options, Size, plsc_options, segment_options
-from ..table import column_names, labelled, nullable_labels, settings_record
-from .series import SeriesAccessor
+from ..core import check_channels, find_segments
+from ..inputs.options import (
+    FitOptions,
+    Names,
+    Options,
+    PlscOptions,
+    SegmentOptions,
+    Size,
+    checked,
+    flag,
+)
+from ..inputs.request import Request
+from ..inputs.values import shown
+from ..kernels.jit import Ints
+from ..results import rowwise
+from ..results.bounds import Bounds, covariates_of, fit_options, read_bounds, require_table
+from ..results.table import column_names, labelled, nullable_labels, settings_record
+from .clocks import refuse_other_clock
+from .series import bounds_in
 from .study import Study
-
-Names = Hashable | Sequence[Hashable] | None
 
 
 @pd.api.extensions.register_dataframe_accessor("fdpv")
@@ -31,24 +43,29 @@ class DataFrameAccessor:
         *,
         on: Hashable | None = None,
         by: Names = None,
+        joint: bool = False,
         progress: bool = False,
-        **options: Any,
+        **options: Unpack[SegmentOptions],
     ) -> pd.DataFrame:
         """Segment each column within each group.
 
         Parameters
         ----------
         columns : label or list of labels, optional
-            By default the numeric columns, less `on` and `by`.
+            By default the numeric columns, less `on`, `by` and `exog`.
         on : label, optional
             A time column to use in place of the index.
         by : label or list of labels, optional
             Group columns or index levels. Groups may interleave, a missing key is a group too,
             and positions count within the group.
+        joint : bool, default False
+            Find one set of boundaries for all the columns, up to 2000, in each group. The fits and
+            `change` are each column's own, and `share` is its part of the evidence.
         progress : bool, default False
             Show a progress bar.
         **options
-            Those of ``Series.fdpv.segment``.
+            Those of ``Series.fdpv.segment``. `exog` may name columns, `min_change` may be a dict
+            by column, and `at` may be a DataFrame of the `by` keys and `start`.
 
         Returns
         -------
@@ -67,8 +84,10 @@ class DataFrameAccessor:
         2       b       hr        0      0
         3       b       hr        1    400
         """
-        checked = segment_options(**options)
-        return _table(Study(self._frame, columns, on, by, progress), checked)
+        own = checked("segment", SegmentOptions, options)
+        return _table(
+            Study(self._frame, columns, on, by, progress, own.exog), own, on, flag("joint", joint)
+        )
 
     def plsc(
         self,
@@ -77,7 +96,7 @@ class DataFrameAccessor:
         on: Hashable | None = None,
         by: Names = None,
         progress: bool = False,
-        **options: Any,
+        **options: Unpack[PlscOptions],
     ) -> pd.DataFrame:
         """Segment each column within each group by exact penalised least squares.
 
@@ -100,8 +119,8 @@ class DataFrameAccessor:
         >>> study.fdpv.plsc(on="time_s", by="subject", n_changes=1)["start"].tolist()
         [0, 200, 0, 400]
         """
-        checked = plsc_options(**options)
-        return _table(Study(self._frame, columns, on, by, progress), checked)
+        own = checked("plsc", PlscOptions, options)
+        return _table(Study(self._frame, columns, on, by, progress, own.exog), own, on)
 
     def outliers(
         self, columns: Names = None, *, on: Hashable | None = None, by: Names = None
@@ -129,7 +148,12 @@ class DataFrameAccessor:
         return self._like(rowwise.outliers(study.data).T, study)
 
     def fitted(
-        self, table: pd.DataFrame, *, on: Hashable | None = None, by: Names = None
+        self,
+        table: pd.DataFrame,
+        *,
+        on: Hashable | None = None,
+        by: Names = None,
+        **options: Unpack[FitOptions],
     ) -> pd.DataFrame:
         """The fit at each row, for each variable in the table.
 
@@ -137,8 +161,9 @@ class DataFrameAccessor:
         ----------
         table : DataFrame
             A result of `segment` or `plsc`.
-        on, by
-            As they were for that result.
+        on, by, period, exog, time_unit
+            As they were for that result. All but `by` are taken from its `attrs` if it still has
+            them.
 
         Returns
         -------
@@ -153,8 +178,9 @@ class DataFrameAccessor:
         >>> study.fdpv.fitted(study.fdpv.segment(**keys), **keys)["hr"].unique().tolist()
         [70.0, 120.0]
         """
-        study, bounds, _ = self._bounded(table, on, by)
-        return self._like(rowwise.fitted(study.data, bounds).T, study)
+        study, bounds, _ = self._bounded(table, on, by, exog=self._covariates(table, options))
+        own = fit_options("fitted", table, options, study.data.exog)
+        return self._like(rowwise.fitted(study.data, own, bounds).T, study)
 
     def labels(
         self, table: pd.DataFrame, *, on: Hashable | None = None, by: Names = None
@@ -183,6 +209,51 @@ class DataFrameAccessor:
         columns = dict(enumerate(map(nullable_labels, rowwise.labels(study.data, bounds))))
         return self._like(columns, study)
 
+    def regression(
+        self,
+        table: pd.DataFrame,
+        k: int,
+        *,
+        boundary: bool = False,
+        columns: Names = None,
+        on: Hashable | None = None,
+        by: Names = None,
+        **options: Unpack[FitOptions],
+    ) -> Any:
+        """statsmodels' plain OLS results for one segment of one series, or across its start.
+
+        Parameters
+        ----------
+        table, on, by, period, exog, time_unit
+            As for `fitted`.
+        k, boundary, slope_per
+            As for ``Series.fdpv.regression``.
+        columns : label, optional
+            The variable, if the table has several. To choose a group, select its rows.
+
+        Returns
+        -------
+        statsmodels.regression.linear_model.RegressionResults
+
+        Examples
+        --------
+        >>> ride = pd.DataFrame({"power": np.arange(600) % 7 * 30.0})
+        >>> ride["hr"] = 60 + np.repeat([0.3, 0.5], 300) * ride["power"]
+        >>> table = ride.fdpv.segment("hr", exog="power", model="regression")
+        >>> ride.fdpv.regression(table, 1, exog="power").params.round(2).to_dict()
+        {'const': 60.0, 'power': 0.5}
+        """
+        from ..results.regression import regress
+
+        study, bounds, _ = self._bounded(table, on, by, columns, self._covariates(table, options))
+        if study.data.series != 1:
+            raise ValueError(
+                f"regression() fits one series, but there are {study.data.series}. Name one variable "
+                "with columns=, and select the rows of one group."
+            )
+        own = fit_options("regression", table, options, study.data.exog)
+        return regress(study.data, own, bounds, k, boundary, study.variables[0])
+
     def plot(
         self,
         table: pd.DataFrame | None = None,
@@ -190,9 +261,14 @@ class DataFrameAccessor:
         columns: Names = None,
         on: Hashable | None = None,
         by: Names = None,
+        col_wrap: int | None = None,
         derivative: bool | Size = False,
+        **options: Unpack[FitOptions],
     ) -> NDArray[Any]:
-        """Draw a panel for each variable in each group.
+        """Draw a panel for each variable in each group, up to 100.
+
+        A group's variables are stacked on one time axis. To draw some groups, select their rows
+        and pass the whole table.
 
         Parameters
         ----------
@@ -200,7 +276,9 @@ class DataFrameAccessor:
             A result of `segment` or `plsc`. By default, that of ``segment()``.
         columns, on, by
             As for `segment`. With a table, `columns` defaults to its variables.
-        derivative : bool, int or duration, default False
+        col_wrap : int, optional
+            How many groups lie side by side. By default, as many as make the figure fit a page.
+        derivative, period, exog, time_unit
             As for ``Series.fdpv.plot``.
 
         Returns
@@ -214,29 +292,80 @@ class DataFrameAccessor:
         >>> [ax.get_title("left") for ax in study.fdpv.plot(on="time_s", by="subject")]
         ["subject='a'", "subject='b'"]
         """
-        from ..plotting import panels
+        from ..results.plotting import finish_panels, panels, plot_series
 
         if table is None:
-            table = self.segment(columns, on=on, by=by)
-        study, _, series = self._bounded(table, on, by, columns)
+            table = self.segment(columns, on=on, by=by, **options)
+        study, _, series = self._bounded(table, on, by, columns, self._covariates(table, options))
+        own = fit_options("plot", table, options, study.data.exog)
         groups, variables = study.data.timeline.groups, len(study.variables)
-        axes = panels(groups * variables)
+        # Many variables with no groups are a study too, and are wrapped like one.
+        stack = (
+            variables
+            if study.keys or "share" in table or (variables <= 5 and col_wrap is None)
+            else 1
+        )
+        axes = panels(groups * variables, col_wrap, stack)
+        table = table.drop(columns=list(study.keys))
         for ax, (group, variable) in zip(axes, np.ndindex(groups, variables), strict=True):
-            own = table[series == variable * groups + group]
-            SeriesAccessor(study.series(variable, group)).plot(own, ax=ax, derivative=derivative)
-            ax.set_title(study.group_name(group), loc="left", parse_math=False)
+            data, rows = study.lone(variable, group), table[series == variable * groups + group]
+            plot_series(
+                data,
+                own,
+                bounds_in(data, rows),
+                rows,
+                study.variables[variable],
+                ax,
+                derivative,
+                legend=False,
+            )
+            if not variable:
+                ax.set_title(
+                    study.group_name(group), loc="left", fontsize="small", pad=3, parse_math=False
+                )
+        finish_panels(axes, stack)
         return axes
 
+    def _covariates(self, table: pd.DataFrame, options: FitOptions) -> Any:
+        """The user's, or else the columns that the table was made with."""
+        require_table(table)
+        if options.get("exog") is not None:
+            return options["exog"]
+        names = {str(name): name for name in self._frame.columns}
+        recorded = covariates_of(table)
+        return (
+            [names[name] for name in recorded] if recorded and set(recorded) <= set(names) else None
+        )
+
     def _bounded(
-        self, table: pd.DataFrame, on: Hashable | None, by: Names, columns: Names = None
-    ) -> tuple[Study, Bounds, NDArray[Any]]:
+        self,
+        table: pd.DataFrame,
+        on: Hashable | None,
+        by: Names,
+        columns: Names = None,
+        exog: Any = None,
+    ) -> tuple[Study, Bounds, Ints]:
         """The study that `table` describes, its bounds, and the series of each of its rows."""
         require_table(table, keys=("variable",))
         if columns is None and len(table):
             columns = Study.variables_in(self._frame, table)
-        study = Study(self._frame, columns, on, by)
+        recorded = table.attrs.get("on")
+        if on is None and recorded is not None:
+            on = next(
+                (
+                    name
+                    for name in [*self._frame.columns, *self._frame.index.names]
+                    if str(name) == recorded
+                ),
+                None,
+            )
+        study = Study(self._frame, columns, on, by, exog=exog)
         series = study.series_of(table)
-        return study, read_bounds(study.data, table[series >= 0], series[series >= 0]), series
+        rows = table[series >= 0]
+        bounds = read_bounds(study.data, rows, series[series >= 0])
+        if table.attrs.get("on", False) != (None if on is None else str(on)):
+            refuse_other_clock(self._frame, study, rows, series[series >= 0], on, by)
+        return study, bounds, series
 
     def _like(self, values: Any, study: Study) -> pd.DataFrame:
         frame = pd.DataFrame(values, copy=False)
@@ -244,17 +373,38 @@ class DataFrameAccessor:
         return frame
 
 
-def _table(study: Study, options: Options) -> pd.DataFrame:
-    for key in study.keys:
-        if key in ("variable", "segment", *column_names(options.model)):
-            raise ValueError(f"by={key!r} is also a column of the result. Rename it first.")
-    timeline, segments = study.data.timeline, find_segments(study.data, options)
+def _table(
+    study: Study, options: Options, on: Hashable | None, joint: bool = False
+) -> pd.DataFrame:
+    data, timeline = study.data, study.data.timeline
+    data.joint = check_channels(len(study.variables)) if joint else 0
+    if isinstance(limits := options.min_change, dict):
+        for name in limits.keys() - set(study.variables):
+            raise ValueError(f"min_change names {shown(name)}, which is not a column to segment.")
+        data.min_changes = np.array(
+            [limits.get(name, np.inf if joint else 0.0) for name in study.variables]
+        )
+    if isinstance(options.at, pd.DataFrame):
+        for name in {*study.keys, "start"} - set(options.at.columns):
+            raise ValueError(f"at has no column {name!r}. It needs the `by` keys and 'start'.")
+        groups = study.groups_of(options.at)
+        if len(groups) and (groups < 0).all():
+            raise ValueError("at has the keys of none of the groups. Check their values and types.")
+        data.known_groups, options = (
+            groups[groups >= 0],
+            replace(options, at=options.at["start"][groups >= 0]),
+        )
+    request = Request(data, options)
+    for key in study.keys.keys() & {"variable", "segment", *column_names(request.model, joint)}:
+        raise ValueError(f"by={key!r} is also a column of the result. Rename it first.")
+
+    segments = find_segments(data, request)
     variable, group = np.divmod(segments.columns["series"], max(timeline.groups, 1))
     columns = {key: values.take(group).array for key, values in study.keys.items()}
     columns["variable"] = study.variables.to_flat_index().take(variable).array
     columns["segment"] = segments.columns["segment"]
-    table = pd.DataFrame(columns | labelled(segments, timeline, options.model))
+    table = pd.DataFrame(columns | labelled(segments, timeline, request.model))
     if timeline.groups > 1 and len(study.variables) > 1:
         table = table.take(np.argsort(group, kind="stable")).reset_index(drop=True)
-    table.attrs = settings_record(options, timeline)
+    table.attrs = settings_record(request) | {"on": None if on is None else str(on)}
     return table

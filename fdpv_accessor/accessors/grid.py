@@ -11,8 +11,10 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..chunks import Data
-from ..timeline import Timeline, timeline_of
-from ..values import is_plain, shown, to_numbers
+from ..core import check_channels
+from ..inputs.covariates import Exog, independent, named
+from ..inputs.timeline import Timeline, timeline_of
+from ..inputs.values import is_plain, shown, to_numbers
 
 
 @dataclass
@@ -23,13 +25,17 @@ class Cells:
     coordinates: "dict[Hashable, pd.Index[Any]]"  # of the other dimensions
     lazy: bool
     progress: bool
+    joint: int  # how many channels share their boundaries; 0 if none do
+    covariates: tuple[str, ...]
 
     def name(self, cell: int) -> str:
         at = np.unravel_index(cell, [len(labels) for labels in self.coordinates.values()])
         places = zip(self.coordinates.items(), at, strict=True)
         return "cell " + ", ".join(f"{dim}={shown(labels[i])}" for (dim, labels), i in places)
 
-    def data(self, block: NDArray[Any], cells: NDArray[Any]) -> Data:
+    def data(
+        self, block: NDArray[Any], cells: NDArray[Any], covariates: tuple[NDArray[Any], ...]
+    ) -> Data:
         """The series of a block whose last axis is time; `cells` numbers them in the whole."""
         values, numbers = block.reshape(cells.size, block.shape[-1]), cells.reshape(-1)
 
@@ -44,39 +50,96 @@ class Cells:
         if not is_plain(values.dtype):
             values = to_numbers(pd.Series(values.reshape(-1)), where).reshape(values.shape)
         lone = not self.coordinates
-        return Data(values, self.timeline, None if lone else name, self.progress, not self.lazy)
+        exog = None
+        if covariates:
+            shared = all(x.size == block.shape[-1] for x in covariates)
+            shape = (*[1] * (block.ndim - 1), block.shape[-1]) if shared else block.shape
+            own = [np.broadcast_to(x[..., None, :] if self.joint else x, shape) for x in covariates]
+            exog = Exog(
+                self.covariates,
+                np.array(own, float).reshape(len(own), 1 if shared else len(values), shape[-1]),
+            )
+        return Data(
+            values,
+            self.timeline,
+            None if lone else name,
+            self.progress,
+            not self.lazy,
+            exog,
+            self.joint,
+        )
 
 
 class Grid:
-    def __init__(self, array: xr.DataArray, dim: Hashable | None, progress: bool = False) -> None:
-        self.dim = dim if dim is not None else array.dims[0] if array.ndim == 1 else "time"
+    def __init__(
+        self,
+        array: xr.DataArray,
+        dim: Hashable | None,
+        progress: bool = False,
+        exog: Any = None,
+        joint: Hashable | None = None,
+    ) -> None:
+        rest = [name for name in array.dims if name != joint]
+        self.dim = dim if dim is not None else rest[0] if len(rest) == 1 else "time"
         if not isinstance(self.dim, Hashable) or self.dim not in array.dims:
             raise ValueError(
                 f"dim={self.dim!r} is not a dimension. Name the one to segment along: {array.dims}."
             )
-        others = {name: array.get_index(name) for name in array.dims if name != self.dim}
+        if joint is not None and (
+            not isinstance(joint, Hashable) or joint == self.dim or joint not in array.dims
+        ):
+            raise ValueError(
+                f"joint={joint!r} must name the dimension of the channels, one of {array.dims} but {self.dim!r}."
+            )
+        self.channels = [] if joint is None else [joint]
+        others = {
+            name: array.get_index(name) for name in [*rest, *self.channels] if name != self.dim
+        }
+        covariates = {} if exog is None else _covariates(exog, array, self.dim, joint)
         if not array.size:  # dask cannot cut nothing into blocks
             array = array.compute()
-        lazy = array.chunks is not None
+        lazy, whole = array.chunks is not None, [self.dim, *self.channels]
+        channels = 0 if joint is None else check_channels(array.sizes[joint])
         self.cells = Cells(
-            timeline_of(array.get_index(self.dim)), others, lazy, progress and not lazy
+            timeline_of(array.get_index(self.dim)),
+            others,
+            lazy,
+            progress and not lazy,
+            channels,
+            tuple(covariates),
         )
         shape = [len(labels) for labels in others.values()]
         self._numbers = xr.Variable(
             tuple(others), np.arange(np.prod(shape, dtype=int)).reshape(shape)
         )
-        if lazy and len(array.variable.chunksizes[self.dim]) > 1:
-            array = array.chunk(dict.fromkeys(others, "auto") | {self.dim: -1})
-        if lazy and others:
-            self._numbers = self._numbers.chunk(
-                {name: array.variable.chunksizes[name] for name in others}
-            )
+        if lazy and any(len(array.variable.chunksizes[name]) > 1 for name in whole):
+            array = array.chunk(dict.fromkeys(others, "auto") | dict.fromkeys(whole, -1))
         self.array = array
+        if others:
+            self._numbers = self.alike(self._numbers)
+        self.covariates = {name: self.alike(x) for name, x in covariates.items()}
+
+    def alike(self, variable: xr.Variable) -> xr.Variable:
+        """In memory or in the array's chunks, as the array is."""
+        if not self.cells.lazy:
+            return variable.compute()
+        return variable.chunk(
+            {name: self.array.variable.chunksizes.get(name, -1) for name in variable.dims}
+        )
+
+    def blank(self) -> Data:
+        """No series, but all that the options are checked against."""
+        names = self.cells.covariates
+        return Data(
+            np.empty((0, 0)),
+            self.cells.timeline,
+            exog=Exog(names, np.empty((0, 0, 0))) if names else None,
+        )
 
     def apply(
         self,
         function: Callable[..., Any],
-        *tables: xr.DataArray,
+        *tables: xr.Variable,
         dtypes: list[Any],
         dims: list[list[Hashable]],
         sizes: dict[Hashable, int] | None = None,
@@ -85,13 +148,20 @@ class Grid:
 
         The results are Variables, with no coordinates.
         """
+        channels = self.channels
         return xr.apply_ufunc(
             partial(_on_block, function, self.cells),
             self.array.variable,
             self._numbers,
-            *(table.variable for table in tables),
-            input_core_dims=[[self.dim], [], *[["segment"]] * len(tables)],
-            output_core_dims=dims,
+            *self.covariates.values(),
+            *tables,
+            input_core_dims=[
+                [*channels, self.dim],
+                channels,
+                *[[self.dim]] * len(self.covariates),
+                *[["segment"]] * len(tables),
+            ],
+            output_core_dims=[[*channels, *own] for own in dims],
             dask="parallelized",
             output_dtypes=dtypes,
             dask_gufunc_kwargs={"output_sizes": sizes or {}},
@@ -99,7 +169,7 @@ class Grid:
         )
 
     def per_sample(
-        self, function: Callable[..., Any], dtype: type, *tables: xr.DataArray
+        self, function: Callable[..., Any], dtype: type, *tables: xr.Variable
     ) -> xr.DataArray:
         """A result of the array's own shape."""
         result = self.apply(function, *tables, dtypes=[dtype], dims=[[self.dim]])
@@ -113,13 +183,49 @@ def _on_block(
     cells: Cells,
     block: NDArray[Any],
     numbers: NDArray[Any],
-    *tables: NDArray[Any],
+    *others: NDArray[Any],
 ) -> Any:
-    shape = block.shape[:-1]
+    shape, count = block.shape[:-1], len(cells.covariates)
+    covariates, tables = others[:count], others[count:]
     rows = [
         np.broadcast_to(t, (*shape, t.shape[-1])).reshape(numbers.size, t.shape[-1]) for t in tables
     ]
-    results = function(cells.data(block, numbers), *rows)
+    results = function(cells.data(block, numbers, covariates), *rows)
     if isinstance(results, tuple):
         return tuple(result.reshape(shape + result.shape[1:]) for result in results)
     return results.reshape(block.shape)
+
+
+def _covariates(
+    exog: Any, array: xr.DataArray, dim: Hashable, joint: Hashable | None
+) -> dict[str, xr.Variable]:
+    """Each covariate by its name. Several come as a Dataset, or along a dimension of their own."""
+    if not isinstance(exog, xr.DataArray | xr.Dataset):
+        raise TypeError(f"exog must be a DataArray or a Dataset here, not a {type(exog).__name__}.")
+    if isinstance(exog, xr.Dataset):
+        labels, arrays = list(exog), list(exog.values())
+    elif extra := [name for name in exog.dims if name not in array.dims]:
+        labels = list(exog.get_index(extra[0]))
+        arrays = [exog.isel({extra[0]: k}) for k in range(len(labels))]
+    else:
+        labels, arrays = ["x" if exog.name is None else exog.name], [exog]
+    names = named(labels)
+    for name, own in zip(names, arrays, strict=True):
+        if dim not in own.dims or joint in own.dims or not set(own.dims) <= set(array.dims):
+            raise ValueError(
+                f"exog {name!r} has the dimensions {own.dims}. It needs {dim!r}, and may have others of "
+                f"the array's {array.dims}, but not that of joint channels."
+            )
+        if not is_plain(own.dtype):
+            raise TypeError(f"exog {name!r} must hold numbers, not {own.dtype}.")
+    try:
+        arrays = list(xr.align(array, *arrays, join="exact", copy=False)[1:])
+    except ValueError as error:
+        raise ValueError(f"exog does not align with the data: {error}") from error
+    if all(own.chunks is None for own in arrays):
+        independent(
+            Exog(
+                names, np.array([own.values.reshape(1, -1) for own in xr.broadcast(*arrays)], float)
+            )
+        )
+    return {name: own.variable for name, own in zip(names, arrays, strict=True)}

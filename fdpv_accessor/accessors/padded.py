@@ -1,6 +1,5 @@
 """The segment table as padded arrays, a row per cell, and the way back."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -8,32 +7,39 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..bounds import Bounds, read_bounds
 from ..chunks import Data
-from ..core import PER_TIME, find_segments
-from ..durations import Duration
-from ..options import Options
-from ..table import LABELS, column_names, labelled
-from ..timeline import Timeline
+from ..core import find_segments
+from ..inputs.options import Options
+from ..inputs.request import Request
+from ..inputs.stamps import as_times
+from ..inputs.timeline import Timeline
+from ..models.base import Model
+from ..models.slope import KNOTS
+from ..results.bounds import Bounds, read_bounds
+from ..results.table import LABELS, column_names, labelled
 
+# The variables that say where segments lie, and where their lines meet.
+POSITIONS = ("start_pos", "stop_pos", "slope", "jump", "start", "knot")
 _COUNTS = ("n", "n_outliers", "start_pos", "stop_pos")
-_IN_DATA_UNITS = ("mean", "std", "intercept", "jump", "noise_std", "change", "change_se")
 # A lazy result has room for this many segments, or for one per SAMPLES_PER_SEGMENT samples if
 # that is more. It then stays smaller than the data, unless the series are short.
 LAZY_SEGMENTS, SAMPLES_PER_SEGMENT = 32, 100
 LARGEST_EXACT_FLOAT = 2**53
 
 
-def lazy_room(n: int, options: Options) -> int:
-    if options.n_changes is not None and options.max_gap is None:
-        return max(min(options.n_changes + 1, n), 1)
-    return max(min(max(LAZY_SEGMENTS, n // SAMPLES_PER_SEGMENT) + (options.n_changes or 0), n), 1)
+def lazy_room(request: Request) -> int:
+    n, options = len(request.timeline.index), request.options
+    given = options.n_changes if request.known is None else len(request.known)
+    if given is not None and options.max_gap is None:
+        return max(min(given + 1, n), 1)
+    return max(min(max(LAZY_SEGMENTS, n // SAMPLES_PER_SEGMENT) + (given or 0), n), 1)
 
 
-def storable(labels: "pd.Index[Any]", whole: "pd.Index[Any]") -> NDArray[Any]:
-    """Labels from the index `whole`, in a NumPy dtype that can be padded and written to netCDF."""
+def storable(values: Any, whole: "pd.Index[Any]") -> NDArray[Any]:
+    """Labels like those of the index `whole`, in a NumPy dtype that can be padded and written."""
+    labels = pd.Index(values, dtype=values.dtype, tupleize_cols=False)
     if isinstance(labels, pd.PeriodIndex):
-        return labels.to_timestamp().to_numpy()
+        labels = as_times(labels)
     if isinstance(labels, pd.DatetimeIndex) and labels.tz is not None:
         return labels.tz_convert(None).to_numpy()
     # With -1 for "none", the latest of some years would be a year.
@@ -44,83 +50,65 @@ def storable(labels: "pd.Index[Any]", whole: "pd.Index[Any]") -> NDArray[Any]:
     return labels.to_numpy()
 
 
-def dtypes_of(timeline: Timeline, options: Options) -> dict[str, Any]:
+def dtypes_of(timeline: Timeline, model: Model, joint: bool) -> dict[str, Any]:
     none = np.empty(0, np.int64)
-    dtypes: dict[str, Any] = dict.fromkeys(column_names(options.model), np.float64)
+    dtypes: dict[str, Any] = dict.fromkeys(column_names(model, joint), np.float64)
     dtypes |= dict.fromkeys(LABELS, storable(timeline.labels(none), timeline.index).dtype)
+    if KNOTS[0] in dtypes:
+        dtypes |= dict.fromkeys(
+            KNOTS, storable(timeline.labels_beside(none, 1.0 * none), timeline.index).dtype
+        )
     if timeline.unit:
         dtypes["duration"] = timeline.between(none, none).dtype
-    return dtypes | dict.fromkeys((*_COUNTS, "n_segments"), np.int64)
+    return dtypes | {"significant": bool} | dict.fromkeys((*_COUNTS, "n_segments"), np.int64)
 
 
 def padded_segments(options: Options, room: int | None, data: Data) -> tuple[NDArray[Any], ...]:
     """The arrays of `dtypes_of`, in its order."""
-    segments = find_segments(data, options, warn_empty=False)
-    counts = segments.per_series["segments"]
+    request = Request(data, options)
+    segments = find_segments(data, request, warn_empty=False)
+    counts = np.bincount(segments.columns["series"], minlength=data.series)
     most = int(counts.max(initial=1))
     if room is not None and most > room:
         raise ValueError(
             f"The {data.describe(int(counts.argmax()))} has {most} segments, more than "
             f"max_segments={room}. It needs at least max_segments={most}."
         )
-    columns, dtypes = (
-        labelled(segments, data.timeline, options.model),
-        dtypes_of(data.timeline, options),
-    )
-    places = segments.columns["series"] * (room or most) + segments.columns["segment"]
-    arrays = []
+    columns = labelled(segments, data.timeline, request.model)
+    dtypes = dtypes_of(data.timeline, request.model, bool(data.joint))
+    places, arrays = segments.columns["series"] * (room or most) + segments.columns["segment"], []
     for name, values in columns.items():
-        if name in LABELS:
-            values = storable(pd.Index(values, dtype=values.dtype), data.timeline.index)
         array = np.full(
-            (len(counts), room or most), _padding(dtypes[name], data.timeline), dtypes[name]
+            (len(counts), room or most), padding(dtypes[name], data.timeline), dtypes[name]
         )
-        array.reshape(-1)[places] = values
+        array.reshape(-1)[places] = (
+            storable(values, data.timeline.index) if name in (*LABELS, *KNOTS) else values
+        )
         arrays.append(array)
     return (*arrays, counts)
 
 
-def _padding(dtype: Any, timeline: Timeline) -> Any:
+def padding(dtype: Any, timeline: Timeline) -> Any:
     kind = np.dtype(dtype).kind
-    if kind == "O" and isinstance(timeline.index, xr.CFTimeIndex):
-        return timeline.index.min()  # cftime has no missing date, and NaN would not be written
+    if kind == "O" and isinstance(timeline.times, xr.CFTimeIndex):
+        # cftime has no missing date, and NaN could not be written. This one is far before the axis.
+        first = timeline.times.min()
+        return first.replace(
+            year=1 if first.year > 500 else first.year - 2000,
+            month=1,
+            day=1,
+            hour=0,
+            minute=0,
+            second=0,
+            microsecond=0,
+        )
     if kind == "O":
         return "" if timeline.kind == "text" else np.nan
-    return "NaT" if kind in "mM" else np.nan if kind == "f" else -1
+    return "NaT" if kind in "mM" else np.nan if kind == "f" else False if kind == "b" else -1
 
 
-def bounds_of(
-    data: Data, start: NDArray[Any], stop: NDArray[Any], jump: NDArray[Any] | None = None
-) -> Bounds:
-    real = start >= 0
-    table = {"start_pos": start[real], "stop_pos": stop[real]}
-    if jump is not None:
-        table |= {"slope": jump[real], "jump": jump[real]}
-    return read_bounds(data, table, np.nonzero(real)[0])
-
-
-def units_of(
-    unit: str | None, abscissa_unit: str | None, timeline: Timeline, options: Options
-) -> dict[str, str]:
-    """The `units` of each variable that has one. "derivative" stands for that method's result."""
-    if not unit:
-        return {}
-    units = dict.fromkeys((*_IN_DATA_UNITS, "derivative"), unit)
-    if options.model.needs_time:
-        name = _time_name(abscissa_unit, timeline, options)
-        rate = f"{unit}/{name if name.isalpha() else f'({name})'}" if name else unit
-        units |= dict.fromkeys((*PER_TIME, "derivative"), rate)
-    elif not options.model.traits.additive:
-        units["derivative"] = f"({unit})^2"
-    return units
-
-
-def _time_name(abscissa_unit: str | None, timeline: Timeline, options: Options) -> str:
-    """What slopes are per."""
-    per = options.slope_per
-    if isinstance(per, Duration):
-        return re.sub(r"^1 ?(?=[A-Za-z])", "", per.text)
-    if timeline.unit or (options.time_unit and per is None):
-        return "s"
-    name = options.time_unit.text if options.time_unit else abscissa_unit or ""
-    return f"{per:g} {name}".strip() if per else name
+def bounds_of(data: Data, parts: dict[str, NDArray[Any]]) -> Bounds:
+    real = parts["start_pos"] >= 0
+    return read_bounds(
+        data, {name: part[real] for name, part in parts.items()}, np.nonzero(real)[0]
+    )

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..bounds import require_table
 from ..chunks import Data
+from ..inputs.covariates import aligned
+from ..inputs.timeline import timeline_of
+from ..inputs.values import Numbers, holds_numbers, is_numeric, is_plain, shown, to_numbers
 from ..kernels.jit import Ints
-from ..timeline import timeline_of
-from ..values import Numbers, holds_numbers, is_plain, shown, to_numbers
+from ..results.bounds import require_table
 
 
 class Study:
@@ -21,6 +22,7 @@ class Study:
         on: Hashable | None,
         by: Any,
         progress: bool = False,
+        exog: Any = None,
     ) -> None:
         keys = {name: _column_or_level(frame, "by", name) for name in _as_list(frame, by)}
         index = frame.index
@@ -36,23 +38,36 @@ class Study:
                 table.groupby(list(table), dropna=False, observed=True).ngroup().to_numpy(np.int64)
             )
         timeline = timeline_of(index, codes, chosen=on is not None)
-        self._on, self._row_keys = on, keys
+        self._row_keys = keys
         first_rows = timeline.original(timeline.offsets[:-1])
         # The keys of each group, in their own dtypes.
         self.keys = {name: values.take(first_rows) for name, values in keys.items()}
 
-        selected = frame.iloc[:, _positions(frame, columns, [on, *keys])]
+        covariates: list[Hashable] = []
+        if exog is not None and not isinstance(exog, pd.Series | pd.DataFrame | np.ndarray):
+            covariates = _as_list(frame, exog)
+            exog = frame.iloc[:, _locate(frame, "exog", covariates)]
+        selected = frame.iloc[:, _positions(frame, columns, [on, *keys, *covariates])]
+        for name in set(covariates) & set(selected.columns):
+            raise ValueError(f"exog={name!r} is also a column to segment. It would explain itself.")
         self.variables = selected.columns
         self.data = Data(self._numbers(selected), timeline, self._name, progress)
+        self.data.exog = None if exog is None else aligned(exog, frame.index)
 
     def group_name(self, group: int) -> str:
         return _describe(self.keys, group)
 
-    def series(self, variable: int, group: int) -> "pd.Series[Any]":
-        timeline = self.data.timeline
+    def lone(self, variable: int, group: int) -> Data:
+        """One of the series on its own."""
+        data, timeline = self.data, self.data.timeline
         rows = np.arange(*timeline.offsets[group : group + 2])
-        values = self.data.values[variable, timeline.original(rows)]
-        return pd.Series(values, timeline.labels(rows), name=self.variables[variable])
+        original, exog = timeline.original(rows), data.exog
+        own = timeline_of(timeline.labels(rows))
+        return Data(
+            data.values[variable, original][None],
+            own,
+            exog=exog and exog._replace(values=exog.values[..., original]),
+        )
 
     @staticmethod
     def variables_in(frame: pd.DataFrame, table: pd.DataFrame) -> list[Hashable]:
@@ -68,16 +83,25 @@ class Study:
     def series_of(self, table: pd.DataFrame) -> Ints:
         """The series of each row of `table`; -1 if it is about other variables or groups."""
         require_table(table, keys=tuple(self.keys))
-        variable = _lookup(self.variables.to_flat_index(), _as_labels(table["variable"]))
-        group = np.zeros(len(table), np.int64)
-        if self.keys:
-            levels = {name: values.unique() for name, values in self.keys.items()}
-            known = [level.get_indexer(self.keys[name]) for name, level in levels.items()]
-            asked = [_lookup(level, pd.Index(table[name])) for name, level in levels.items()]
-            group = pd.MultiIndex.from_arrays(known).get_indexer(pd.MultiIndex.from_arrays(asked))
+        variable, group = (
+            _lookup(self.variables.to_flat_index(), _as_labels(table["variable"])),
+            self.groups_of(table),
+        )
         return np.where(
             (variable < 0) | (group < 0), -1, variable * self.data.timeline.groups + group
         )
+
+    def groups_of(self, table: pd.DataFrame) -> Ints:
+        """The group that each row of `table` has the keys of; -1 if there is none."""
+        if not self.keys:
+            return np.zeros(len(table), np.int64)
+        levels = {name: values.unique() for name, values in self.keys.items()}
+        known = [level.get_indexer(self.keys[name]) for name, level in levels.items()]
+        asked = [_lookup(level, pd.Index(table[name])) for name, level in levels.items()]
+        groups: Ints = pd.MultiIndex.from_arrays(known).get_indexer(
+            pd.MultiIndex.from_arrays(asked)
+        )
+        return groups
 
     def _name(self, series: int) -> str:
         variable, group = divmod(series, self.data.timeline.groups)
@@ -152,7 +176,7 @@ def _positions(frame: pd.DataFrame, columns: Any, taken: list[Hashable]) -> Ints
             )
         return _locate(frame, "columns", names)
     codes, dtypes = pd.factorize(frame.dtypes.to_numpy())
-    numeric = np.array([pd.api.types.is_numeric_dtype(dtype) for dtype in dtypes], bool)[codes]
+    numeric = np.array([is_numeric(dtype) for dtype in dtypes], bool)[codes]
     for k in np.flatnonzero(np.array([dtype == np.dtype(object) for dtype in dtypes], bool)[codes]):
         numeric[k] = holds_numbers(frame.iloc[:, k])
     for name in taken:

@@ -1,1 +1,1 @@
-"""The passes over the samples, compiled by numba. Nothing here knows pandas or xarray."""
+"""The passes over samples and segments, in numba. They compute; their callers decide."""

@@ -5,137 +5,134 @@ envelope of a few parabolas. A start whose parabola leaves the envelope never re
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from .extremes import is_cheaper
-from .jit import Floats, Ints, inlined, plain
-from .models import Mean
-from .models.interface import merge, summarise
-from .moments import Moments
-from .quiet import CENTRE, COUNT, LEAST, START, TILE, UPPER, cross_quietly, tile_room
-from .rules import Rules, is_long_enough, is_tied
+from .jit import Floats, Ints, helper, kernel
+from .quiet import CENTRE, COUNT, LEAST, START, TILE, UPPER, cross_quietly
+from .room import is_cheaper, is_long_enough
 
 
-class Envelope(NamedTuple):
-    pieces: Floats
-    spare: Floats  # where the next pieces are written
-    size: int
+@helper
+def _run(y: Floats, lo: int, hi: int) -> tuple[float, float, float]:
+    """The count, mean and RSS of some samples."""
+    total, squares = 0.0, 0.0
+    for i in range(lo + 1, hi):
+        total, squares = total + (y[i] - y[lo]), squares + (y[i] - y[lo]) ** 2
+    return float(hi - lo), y[lo] + total / (hi - lo), squares - total * total / (hi - lo)
 
 
-@inlined
-def _level(n: float, mean: float, rss: float) -> Moments:
-    return Moments(n, mean, rss, 0.0, 0.0, 0.0)
+@helper
+def _put(
+    pieces: Floats, i: int, upper: float, start: float, n: float, mean: float, least: float
+) -> None:
+    pieces[i, UPPER], pieces[i, START], pieces[i, COUNT] = upper, start, n
+    pieces[i, CENTRE], pieces[i, LEAST] = mean, least
 
 
-@inlined
-def _piece(envelope: Envelope, i: int) -> Moments:
-    return _level(envelope.pieces[i, COUNT], envelope.pieces[i, CENTRE], envelope.pieces[i, LEAST])
+@helper
+def _advance(
+    pieces: Floats, old: int, size: int, at: int, level: float, n: float, mean: float, rss: float
+) -> int:
+    """Let a segment start at `at` for the cost `level`, then add a run of samples to every piece.
 
-
-@inlined
-def _put(pieces: Floats, i: int, upper: float, start: float, fit: Moments) -> None:
-    pieces[i, UPPER], pieces[i, START], pieces[i, COUNT] = upper, start, fit.n
-    pieces[i, CENTRE], pieces[i, LEAST] = fit.mean, fit.rss
-
-
-@inlined
-def _advance(model: Mean, old: Envelope, at: int, level: float, samples: Moments) -> Envelope:
-    """Let a segment start at `at` for the cost `level`, then add `samples` to every piece."""
-    newest = _level(samples.n, samples.mean, level + samples.rss)
-    count, lower, uncovered = 0, -np.inf, old.size == 0
-    for i in range(old.size):
-        fit, upper = _piece(old, i), old.pieces[i, UPPER]
-        radius = math.sqrt(max(level - fit.rss, 0.0) / fit.n)
-        lo, hi = max(lower, fit.mean - radius), min(upper, fit.mean + radius)
-        survives = (lo <= hi) & (level > fit.rss)
+    The pieces are the `size` rows from `old` on, and the new ones go to the table's other half.
+    """
+    first = len(pieces) // 2 - old
+    count, lower, uncovered = first, -np.inf, size == 0
+    for i in range(old, old + size):
+        own, centre, least, upper = (
+            pieces[i, COUNT],
+            pieces[i, CENTRE],
+            pieces[i, LEAST],
+            pieces[i, UPPER],
+        )
+        radius = math.sqrt(max(level - least, 0.0) / own)
+        lo, hi = max(lower, centre - radius), min(upper, centre + radius)
+        survives = (lo <= hi) & (level > least)
         # Both are written, and kept only if the count moves on: branches here would mispredict.
-        _put(old.spare, count, lo, at, newest)
+        _put(pieces, count, lo, float(at), n, mean, level + rss)
         count += survives & (uncovered | (lo > lower))
-        _put(old.spare, count, hi, old.pieces[i, START], merge(model, fit, samples))
+        shift = (mean - centre) * n / (own + n)
+        _put(
+            pieces,
+            count,
+            hi,
+            pieces[i, START],
+            own + n,
+            centre + shift,
+            least + rss + own * shift * (mean - centre),
+        )
         count += survives
         lower, uncovered = upper, (not survives) | (hi < upper)
-    _put(old.spare, count, np.inf, at, newest)
-    return Envelope(old.spare, old.pieces, count + (uncovered & (level < np.inf)))
+    _put(pieces, count, np.inf, float(at), n, mean, level + rss)
+    return count - first + (uncovered & (level < np.inf))
 
 
-@inlined
-def _cheapest(model: Mean, envelope: Envelope, tail: Moments) -> tuple[float, int]:
-    """The least cost with the samples of `tail` added, and the start that has it."""
-    least, start = np.inf, 0.0
-    for i in range(envelope.size):
-        fit = _piece(envelope, i)
-        total = merge(model, fit, tail).rss if tail.n else fit.rss
-        if is_cheaper(total, least):
-            least, start = total, envelope.pieces[i, START]
-    return least, int(start)
-
-
-@plain
-def _sweep(
-    model: Mean,
-    rules: Rules,
+@kernel
+def solve_means(
+    y: Floats,
+    clock: Floats,
+    least_size: int,
+    span: float,
     price: float,
     opening: Floats,
     best: Floats,
     previous: Ints,
-    stop: Ints,
-    envelope: Envelope,
+    pieces: Floats,
     tile: Floats,
     starts: Ints,
-) -> bool:
-    """False if the pieces need more room."""
-    # The envelope trails by the least size of a segment; `tail` sums up the samples in between.
-    j, entered, refreshed, tail = 0, 0, 0, _level(0.0, 0.0, 0.0)
-    may_skip = opening is best and rules.min_count == 1 and len(rules.clock) == 0
-    while j < rules.n and not stop[0]:
+    stop: Ints,
+) -> int:
+    """Fill best[j] = min over i of opening[i] + RSS(i, j) + price, and previous[j] with the i.
+
+    With a price, `opening` is `best` itself. Returns how many pieces were handled, or -1 if they
+    need more room.
+    """
+    n, half = len(y), len(pieces) // 2
+    # The envelope trails by the least size of a segment; the tail is the samples in between.
+    j, entered, refreshed, old, size, work = 0, 0, 0, 0, 0, 0
+    tail, tail_mean, tail_rss = 0.0, 0.0, 0.0
+    may_skip = price > 0 and least_size == 1 and len(clock) == 0
+    while j < n and not stop[0]:
         kept = 0
-        if may_skip and j % TILE == 0 and 0 < j <= rules.n - TILE:
-            fits = envelope.pieces[: envelope.size]
-            kept = cross_quietly(model.y, j, fits, price, best, previous, tile, starts)
-        for k in range(kept):
-            if 2 * envelope.size + 2 > len(envelope.spare):
-                return False
-            samples = summarise(model, starts[k], starts[k + 1])
-            envelope = _advance(model, envelope, starts[k], best[starts[k]], samples)
+        if may_skip and j % TILE == 0 and 0 < j <= n - TILE:
+            kept = cross_quietly(
+                y, j, pieces[old : old + size], price, best, previous, tile, starts
+            )
+        j, first, k = j + (TILE if kept else 1), entered, 0
+        while k < kept or (entered < j and is_long_enough(clock, n, least_size, span, entered, j)):
+            if 2 * size + 2 > half:
+                return -1
+            at, entered = (starts[k], starts[k + 1]) if kept else (entered, entered + 1)
+            tied = len(clock) > 0 and at > 0 and clock[at] == clock[at - 1]
+            count, mean, rss = _run(y, at, entered)
+            size = _advance(
+                pieces, old, size, at, np.inf if tied else opening[at], count, mean, rss
+            )
+            old, k, work = half - old, k + 1, work + size
         if kept:
-            j = entered = j + TILE
+            entered = j
             continue
 
-        j, first = j + 1, entered
-        while entered < j and is_long_enough(rules, entered, j):
-            if 2 * envelope.size + 2 > len(envelope.spare):
-                return False
-            level = np.inf if is_tied(rules, entered) else opening[entered]
-            envelope = _advance(model, envelope, entered, level, _level(1.0, model.y[entered], 0.0))
-            entered += 1
         if entered == j:
-            tail = _level(0.0, 0.0, 0.0)
+            tail, tail_rss = 0.0, 0.0
         elif entered >= refreshed:  # subtracting for longer would let rounding build up
-            tail, refreshed = summarise(model, entered, j), j
+            (tail, tail_mean, tail_rss), refreshed = _run(y, entered, j), j
         else:
-            tail = merge(model, tail, _level(1.0, model.y[j - 1], 0.0))
-            for i in range(first, entered):
-                tail = merge(model, tail, _level(-1.0, model.y[i], 0.0))
-        least, previous[j] = _cheapest(model, envelope, tail)
-        best[j] = least + price
-    return True
-
-
-def solve_means(
-    model: Mean,
-    rules: Rules,
-    price: float,
-    opening: Floats,
-    best: Floats,
-    previous: Ints,
-    stop: Ints,
-) -> None:
-    """Fill best[j] = min over i of opening[i] + cost(i, j) + price, and previous[j] with the i."""
-    room, (tile, starts) = 256, tile_room()
-    while True:
-        envelope = Envelope(np.empty((room, 5)), np.empty((room, 5)), 0)
-        if _sweep(model, rules, price, opening, best, previous, stop, envelope, tile, starts):
-            return
-        room *= 16
+            for i in range(first - 1, entered):
+                sign, step = (1.0, y[j - 1] - tail_mean) if i < first else (-1.0, y[i] - tail_mean)
+                tail_rss += sign * tail * step * step / (tail + sign)
+                tail, tail_mean = tail + sign, tail_mean + sign * step / (tail + sign)
+        cheapest, previous[j] = np.inf, 0
+        for i in range(old, old + size):
+            own = pieces[i, COUNT]
+            total = (
+                pieces[i, LEAST]
+                + tail_rss
+                + own * tail / (own + tail) * (tail_mean - pieces[i, CENTRE]) ** 2
+            )
+            if is_cheaper(total, cheapest):
+                cheapest, previous[j] = total, int(pieces[i, START])
+        best[j] = cheapest + price
+    return work

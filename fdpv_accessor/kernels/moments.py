@@ -1,75 +1,152 @@
-"""Summaries of a stretch of samples. They are centred, so that they merge without loss."""
+"""Least squares on segments, from centred moments that merge (Chan, Golub and LeVeque 1983).
 
-from typing import NamedTuple
+A segment is a row of a table. With q regressors x and c channels z, the row holds: the count; the
+mean local variance; the means of z; the means of x; then for each regressor its centred products
+with x and z; and last the same block once more, solved for the coefficients.
+"""
+
+import math
 
 import numpy as np
 
-from .jit import Floats, allocating, inlined, vectorised
+from .blocks import total_about
+from .jit import Floats, Ints, helper, kernel
+
+COUNT, LOCAL_VARIANCE, MEANS = 0, 1, 2
+# A regressor has no coefficient where the others leave less than this share of its variance.
+COLLINEAR = 1e-10
 
 
-class Moments(NamedTuple):
-    """The least-squares fit to a stretch. The last three fields are 0 unless it is a line."""
-
-    n: float
-    mean: float
-    rss: float  # residual sum of squares
-    time: float  # mean time
-    spread: float  # sum of squared times about their mean
-    slope: float
+def moment_table(rows: int, q: int, c: int) -> Floats:
+    return np.zeros((rows, MEANS + (c + q) * (1 + 2 * q)))
 
 
-FIELDS = len(Moments._fields)
+@helper
+def _product(a: Floats, a_mean: float, b: Floats, b_mean: float) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += (a[i] - a_mean) * (b[i] - b_mean)
+    return total
 
 
-@allocating
-def moment_table(rows: int) -> Floats:
-    return np.empty((rows, FIELDS))
+@helper
+def solve(m: Floats, row: int, q: int, c: int) -> None:
+    """Gauss-Jordan elimination. The coefficient of a collinear regressor is 0."""
+    width = c + q
+    given = MEANS + width
+    solved = given + q * width
+    for k in range(q * width):
+        m[row, solved + k] = m[row, given + k]
+    for j in range(q):
+        own = solved + j * width
+        pivot = m[row, own + c + j]
+        inverse = 1 / pivot if pivot > COLLINEAR * m[row, given + j * width + c + j] else 0.0
+        for k in range(width):
+            m[row, own + k] *= inverse
+        for i in range(q):
+            factor = m[row, solved + i * width + c + j]
+            if i != j:
+                for k in range(width):
+                    m[row, solved + i * width + k] -= factor * m[row, own + k]
 
 
-@inlined
-def load(table: Floats, i: int) -> Moments:
-    return Moments(table[i, 0], table[i, 1], table[i, 2], table[i, 3], table[i, 4], table[i, 5])
+@helper
+def summarise(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) -> None:
+    """The moments of the samples from `lo` to `hi`, less the local variance."""
+    c, q = len(z), len(x)
+    m[row, COUNT] = hi - lo
+    for i in range(c + q):
+        y = z[i, lo:hi] if i < c else x[i - c, lo:hi]
+        mean = m[row, MEANS + i] = y[0] + total_about(y, y[0]) / (hi - lo)
+        for j in range(q if i < c else i - c + 1):
+            if i == 0:  # the regressors' means come later, and any origin serves against z − mean
+                m[row, MEANS + c + j] = x[j, lo]
+            product = _product(y, mean, x[j, lo:hi], m[row, MEANS + c + j])
+            m[row, MEANS + (j + 1) * (c + q) + i] = product
+            if i >= c:
+                m[row, MEANS + (i - c + 1) * (c + q) + c + j] = product
+    if q:
+        solve(m, row, q, c)
 
 
-@inlined
-def store(table: Floats, i: int, fit: Moments) -> None:
-    table[i, 0], table[i, 1], table[i, 2] = fit.n, fit.mean, fit.rss
-    table[i, 3], table[i, 4], table[i, 5] = fit.time, fit.spread, fit.slope
+@helper
+def _merge_slopes(m: Floats, a: int, b: int, out: int, q: int, c: int, weight: float) -> float:
+    width = c + q
+    given = MEANS + width
+    solved = given + q * width
+    for j in range(q):
+        apart = weight * (m[b, MEANS + c + j] - m[a, MEANS + c + j])
+        for k in range(width):
+            at = given + j * width + k
+            m[out, at] = m[a, at] + m[b, at] + apart * (m[b, MEANS + k] - m[a, MEANS + k])
+    solve(m, out, q, c)
+    # The squared distance between the pooled fit and the two fits. Nothing large is subtracted.
+    gain = 0.0
+    for i in range(c):
+        step = m[b, MEANS + i] - m[a, MEANS + i]
+        for j in range(q):
+            beta = solved + j * width + i
+            step -= m[out, beta] * (m[b, MEANS + c + j] - m[a, MEANS + c + j])
+            for k in range(q):
+                other, spread = solved + k * width + i, given + j * width + c + k
+                gain += (m[a, beta] - m[out, beta]) * m[a, spread] * (m[a, other] - m[out, other])
+                gain += (m[b, beta] - m[out, beta]) * m[b, spread] * (m[b, other] - m[out, other])
+        gain += weight * step * step
+    return gain
 
 
-@inlined
-def weighted(fit: Moments, weight: float) -> Moments:
-    """The same fit, had each sample counted `weight` times."""
-    return Moments(
-        fit.n * weight, fit.mean, fit.rss * weight, fit.time, fit.spread * weight, fit.slope
-    )
+@helper
+def merge(m: Floats, a: int, b: int, out: int, q: int, c: int) -> float:
+    """Pool rows `a` and `b` into a third. Returns the gain: how much that raises the RSS."""
+    count = m[a, COUNT] + m[b, COUNT]
+    share, gain = m[b, COUNT] / count, 0.0
+    m[out, COUNT] = count
+    m[out, LOCAL_VARIANCE] = (1 - share) * m[a, LOCAL_VARIANCE] + share * m[b, LOCAL_VARIANCE]
+    for i in range(MEANS, MEANS + c + q):
+        step = m[b, i] - m[a, i]
+        m[out, i], gain = m[a, i] + share * step, gain + step * step
+    if q:
+        return _merge_slopes(m, a, b, out, q, c, m[a, COUNT] * share)
+    return gain * m[a, COUNT] * share
 
 
-@inlined
-def fitted_at(fit: Moments, time: float) -> float:
-    return fit.mean + fit.slope * (time - fit.time)
+@helper
+def welch_variance(m: Floats, a: int, b: int, kurtosis: float) -> float:
+    """The local variance that counts for the difference of two segments (Welch 1947).
+
+    A mean of few samples keeps some of their heavy tails. As in Bernstein's inequality, that
+    raises the variance by a share of √(excess kurtosis / count).
+    """
+    total = m[a, LOCAL_VARIANCE] * m[b, COUNT] + m[b, LOCAL_VARIANCE] * m[a, COUNT]
+    tails = 1 + math.sqrt(kurtosis / min(m[a, COUNT], m[b, COUNT]))
+    return tails * total / (m[a, COUNT] + m[b, COUNT])
 
 
-@vectorised
-def level_moments(y: Floats) -> Moments:
-    """The fit of a constant, summed about the first value to survive a large offset."""
-    origin, total, squares = y[0], 0.0, 0.0
-    for i in range(len(y)):
-        deviation = y[i] - origin
-        total += deviation
-        squares += deviation * deviation
-    shift = total / len(y)
-    return Moments(float(len(y)), origin + shift, max(squares - total * shift, 0.0), 0.0, 0.0, 0.0)
+@helper
+def copy_row(m: Floats, source: int, target: int) -> None:
+    for i in range(m.shape[1]):
+        m[target, i] = m[source, i]
 
 
-@vectorised
-def block_means(values: Floats, size: int, out: Floats) -> None:
-    if size == 2:  # the pyramid's usual step, which vectorises only across blocks
-        for i in range(len(out)):
-            out[i] = 0.5 * (values[2 * i] + values[2 * i + 1])
-        return
-    for i in range(len(out)):
-        block, total = values[i * size : (i + 1) * size], 0.0
-        for j in range(len(block)):
-            total += block[j]
-        out[i] = total / size
+@kernel
+def summarise_segments(z: Floats, x: Floats, cuts: Ints, m: Floats) -> None:
+    for k in range(len(cuts) - 1):
+        summarise(z, x, cuts[k], cuts[k + 1], m, k)
+
+
+@kernel
+def neighbour_gains(m: Floats, rows: Ints, kurtosis: Floats, q: int, c: int, out: Floats) -> None:
+    """The gain at the start of each of the `rows`, and its local variance. The last row is scratch."""
+    for k in range(len(rows)):
+        out[0, k] = merge(m, rows[k] - 1, rows[k], len(m) - 1, q, c)
+        out[1, k] = welch_variance(m, rows[k] - 1, rows[k], kurtosis[k])
+
+
+@kernel
+def means_and_squares(y: Floats, cuts: Ints, out: Floats) -> None:
+    """The mean of each segment that is not empty, and its sum of squares about that."""
+    for k in range(len(cuts) - 1):
+        own = y[cuts[k] : cuts[k + 1]]
+        if len(own):
+            mean = out[0, k] = own[0] + total_about(own, own[0]) / len(own)
+            out[1, k] = _product(own, mean, own, mean)

@@ -1,204 +1,108 @@
-"""The best subset of candidate boundaries under a penalty, by dynamic programming."""
-
-import math
-from typing import NamedTuple
+"""Choosing among candidate boundaries: by merging, and by dynamic programming."""
 
 import numpy as np
 
-from .extremes import is_cheaper
-from .jit import Floats, Ints, allocating, inlined, plain
-from .models.interface import Model, cost, merge, summarise, traits
-from .moments import Moments, load, moment_table, store, weighted
-from .profile import Profile, variance_at, variance_over
-from .rules import Rules, is_long_enough, is_pause
-from .spikes import BLOCK
-
-# Where nothing changes, no start of the last segment can be ruled out, and the exact search is
-# quadratic. The fast one keeps the better of two starts that are closer than this share of
-# their age, once there are more than FEW_STARTS: about log n starts stay open.
-SIMILAR_AGE, FEW_STARTS = 0.5, 6
-# The same, more gently, for the starts whose segment is still under the least size.
-SIMILAR_YOUTH, FEW_YOUNG = 0.05, 64
-# A stretch with this many times the variance would drown the rest of its segment.
-FAR_LOUDER = 50.0
+from .jit import Flags, Floats, Ints, kernel
+from .moments import COUNT, copy_row, merge, welch_variance
 
 
-class Partition(NamedTuple):
-    cuts: Ints  # 0, the boundaries, n
-    fits: Floats  # a row of moments for each segment
-
-
-class Price(NamedTuple):
-    """What a segment costs."""
-
-    penalty: float
-    tails: float  # short segments cost more under noise with heavy tails: see `_surcharge`
-
-
-class Starts(NamedTuple):
-    """Room for the cuts at which the last segment may still start."""
-
-    cut: Ints
-    beaten_by: Ints  # a later cut that will always do better, or -1
-    total: Floats
-    fits: Floats
-
-
-@inlined
-def _surcharge(price: Price, length: int) -> float:
-    """Bernstein's bound: how much further than a Gaussian's the mean of few samples strays."""
-    if price.tails == 0:
-        return 0.0
-    excess = price.tails / math.sqrt(length)
-    return price.penalty * excess * (2 + excess)
-
-
-@plain
-def refit(model: Model, parts: Partition) -> None:
-    for k in range(len(parts.fits)):
-        store(parts.fits, k, summarise(model, parts.cuts[k], parts.cuts[k + 1]))
-
-
-@allocating
-def fit_segments(model: Model, cuts: Ints) -> Partition:
-    parts = Partition(cuts, moment_table(len(cuts) - 1))
-    refit(model, parts)
-    return parts
-
-
-@plain
-def steady_fit(model: Model, parts: Partition, k: int, profile: Profile) -> tuple[Moments, float]:
-    """The fit to segment k and its noise variance. A far louder stretch in it counts for less."""
-    lo, hi, quietest, loudest = parts.cuts[k], parts.cuts[k + 1], np.inf, 0.0
-    for at in range(lo - lo % BLOCK, hi, BLOCK):
-        variance = variance_at(profile, at)
-        quietest, loudest = min(quietest, variance), max(loudest, variance)
-    fit = load(parts.fits, k)
-    if loudest <= FAR_LOUDER * quietest:
-        return fit, variance_over(profile, lo, hi)
-    for at in range(lo - lo % BLOCK, hi, BLOCK):
-        block = summarise(model, max(at, lo), min(at + BLOCK, hi))
-        block = weighted(block, quietest / variance_at(profile, at))
-        fit = block if at <= lo else merge(model, fit, block)
-    return fit, quietest
-
-
-@plain
-def weigh(model: Model, parts: Partition, profile: Profile) -> None:
-    """Make atoms of the segments: each counts in inverse proportion to its noise variance."""
-    for k in range(len(parts.fits)):
-        fit, variance = steady_fit(model, parts, k, profile)
-        fit = weighted(fit, 1 / variance)
-        # Squares within an atom add the same to every partition, and could drown the penalty.
-        rss = 0.0 if traits(model).additive else fit.rss
-        store(parts.fits, k, Moments(fit.n, fit.mean, rss, fit.time, fit.spread, fit.slope))
-
-
-@allocating
-def room_for_starts(count: int) -> Starts:
-    return Starts(
-        np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count), moment_table(count)
-    )
-
-
-@plain
-def extend_paths(
-    model: Model,
-    atoms: Partition,
-    rules: Rules,
-    price: Price,
-    opening: Floats,
-    best: Floats,
-    previous: Ints,
-    starts: Starts,
-    exact: bool,
-    stop: Ints,
+@kernel
+def merge_upwards(
+    m: Floats,
+    firsts: Ints,
+    fixed: Flags,
+    q: int,
+    c: int,
+    ratio: float,
+    ceilings: Floats,
+    kurtosis: Floats,
+    least_sizes: Ints,
+    alive: Ints,
+    scores: Floats,
+    strengths: Floats,
+    variances: Floats,
 ) -> None:
-    """Fill best[j] = min over i of opening[i] + the cost and price of a segment from cut i to j.
+    """Raise a price by powers of `ratio`, and merge neighbours whose gain falls under it.
 
-    `previous[j]` gets that i. With `opening` the same array as `best`, this is optimal
-    partitioning with PELT's pruning. The `exact` search gives up once another thread sets stop[0].
+    Gains count in local variances, and fade beside a segment that is under the least size.
+    `strengths[k]`, which comes as infinity, gets the price at which the boundary before row k went,
+    if that is under its series' ceiling, and `variances[k]` its last local variance. The rows of
+    `m` are overwritten, and its last is scratch.
     """
-    cuts, slack = atoms.cuts, _surcharge(price, rules.min_count)
-    cut, beaten_by, total, fits = starts
-    count, stretch = 0, 0
-    for j in range(1, len(cuts)):
-        if exact and stop[0]:
-            return
-        atom, now = load(atoms.fits, j - 1), cuts[j]
-        for s in range(count):
-            fit = merge(model, load(fits, s), atom)
-            store(fits, s, fit)
-            total[s] = opening[cut[s]] + cost(model, fit)
-        if opening[j - 1] < np.inf:
-            cut[count], beaten_by[count] = j - 1, -1
-            total[count] = opening[j - 1] + cost(model, atom)
-            store(fits, count, atom)
-            count += 1
-
-        ready = count
-        while ready > 0 and not is_long_enough(rules, cuts[cut[ready - 1]], now):
-            ready -= 1
-        least, previous[j] = np.inf, stretch
-        for s in range(ready):
-            if total[s] < least:
-                charged = total[s] + _surcharge(price, now - cuts[cut[s]])
-                if is_cheaper(charged, least):
-                    least, previous[j] = charged, cut[s]
-        best[j] = least + price.penalty
-        if is_pause(rules, now):
-            if now < rules.n:  # what follows a pause does not depend on what came before
-                best[j] = 0.0
-            count, stretch = 0, j
-            continue
-
-        kept, bound = 0, opening[j] + slack
-        # The share of their age within which starts are alike; 0 keeps them all.
-        old = SIMILAR_AGE if not exact and ready > FEW_STARTS else 0.0
-        young = SIMILAR_YOUTH if not exact and count - ready > FEW_YOUNG else 0.0
-        for s in range(count):
-            # A start that j beats stays open until a segment from j is long enough.
-            if beaten_by[s] >= 0:
-                if is_long_enough(rules, cuts[beaten_by[s]], now):
-                    continue
-            elif is_cheaper(bound, total[s]):
-                beaten_by[s] = j
-            if kept > 0 and s != ready:
-                here = cuts[cut[s]]
-                if here - cuts[cut[kept - 1]] < (old if s < ready else young) * (now - here):
-                    if not is_cheaper(total[s], total[kept - 1]):
-                        continue
-                    kept -= 1
-            if kept < s:
-                cut[kept], beaten_by[kept], total[kept] = cut[s], beaten_by[s], total[s]
-                store(fits, kept, load(fits, s))
-            kept += 1
-        count = kept
+    spare = len(m) - 1
+    for s in range(len(ceilings)):
+        count, price = firsts[s + 1] - firsts[s], min(0.5, ceilings[s] / 16)
+        for i in range(count):
+            alive[i], scores[firsts[s] + i] = firsts[s] + i, -1.0
+        while price < ceilings[s] and count > 1:
+            kept, least, merged = 1, np.inf, False
+            for i in range(1, count):
+                left, k = alive[kept - 1], alive[i]
+                if fixed[k]:
+                    scores[k] = np.inf
+                elif merged or scores[k] < 0:
+                    variances[k] = welch_variance(m, left, k, kurtosis[s])
+                    fade = min(min(m[left, COUNT], m[k, COUNT]) / least_sizes[s], 1.0) ** 2
+                    scores[k] = max(merge(m, left, k, spare, q, c) * fade / variances[k], 0.0)
+                # A segment that has just grown waits for the next sweep, or it would run away.
+                merged = scores[k] < price and not merged
+                if merged:
+                    merge(m, left, k, spare, q, c)
+                    copy_row(m, spare, left)
+                    strengths[k], scores[left], least = price, -1.0, 0.0
+                else:
+                    alive[kept], kept, least = k, kept + 1, min(least, scores[k])
+            count = kept
+            while price <= least and price < ceilings[s]:
+                price *= ratio
 
 
-@plain
-def _merge_path(model: Model, atoms: Partition, previous: Ints, parts: Partition) -> None:
-    parts.cuts[0], j = 0, len(atoms.fits)
-    for k in range(len(parts.fits) - 1, -1, -1):
-        fit = load(atoms.fits, previous[j])
-        for i in range(previous[j] + 1, j):
-            fit = merge(model, fit, load(atoms.fits, i))
-        parts.cuts[k + 1] = atoms.cuts[j]
-        store(parts.fits, k, fit)
-        j = previous[j]
+@kernel
+def best_partition(
+    m: Floats,
+    fixed: Flags,
+    prices: Floats,
+    latest: Ints,
+    q: int,
+    c: int,
+    starts: Ints,
+    totals: Floats,
+    previous: Ints,
+    chosen: Flags,
+) -> None:
+    """Choose the boundaries that minimise the RSS plus their prices (PELT, Killick et al. 2012).
 
-
-@allocating
-def best_partition(model: Model, atoms: Partition, rules: Rules, price: Price) -> Partition:
-    """The cheapest way to merge neighbouring `atoms` into segments."""
-    size = len(atoms.cuts)
-    best, previous = np.empty(size), np.empty(size, np.int64)
-    best[0] = 0.0
-    starts = room_for_starts(size)
-    extend_paths(model, atoms, rules, price, best, best, previous, starts, False, previous[:0])
-    count, j = 0, size - 1
-    while j > 0:
-        count, j = count + 1, previous[j]
-    parts = Partition(np.empty(count + 1, np.int64), moment_table(count))
-    _merge_path(model, atoms, previous, parts)
-    return parts
+    Boundary k lies before row k of `m`. A segment that ends there starts at boundary `latest[k]`
+    at the latest, unless it lies between two fixed ones. Only the best len(totals) starts are
+    followed, in the rows of `m` after the segments; its last row is scratch. `starts[0]` holds
+    them, and `starts[1]` the boundary that has overtaken each for good.
+    """
+    rows, spare, room = len(fixed) - 1, len(m) - 1, len(totals)
+    count, anchor, best = 0, 0, 0.0
+    for k in range(rows):
+        if fixed[k]:
+            count, anchor, best = 0, k, 0.0
+        kept, worst = 0, -1
+        for i in range(count):
+            start, rival = starts[0, i], starts[1, i]
+            if rival > rows and totals[i] > best + prices[k]:
+                rival = k
+            if rival > latest[k + 1]:
+                totals[kept] = totals[i] + merge(m, rows + i, k, spare, q, c)
+                copy_row(m, spare, rows + kept)
+                starts[0, kept], starts[1, kept] = start, rival
+                if start != previous[k] and (worst < 0 or totals[kept] > totals[worst]):
+                    worst = kept
+                kept += 1
+        if best < np.inf:
+            at, kept = (kept, kept + 1) if kept < room else (worst, kept)
+            starts[0, at], starts[1, at], totals[at] = k, rows + 1, best + prices[k]
+            copy_row(m, k, rows + at)
+        count, best, previous[k + 1] = kept, np.inf, anchor
+        for i in range(count):
+            if totals[i] * (1 + 1e-12) < best and starts[0, i] <= latest[k + 1]:
+                best, previous[k + 1] = totals[i], starts[0, i]
+    k = rows
+    while k > 0:
+        chosen[k], k = True, previous[k]
+    chosen[0] = True

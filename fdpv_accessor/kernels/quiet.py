@@ -8,7 +8,7 @@ runs along the samples, which the processor does several at a time.
 
 import numpy as np
 
-from .jit import Floats, Ints, allocating, plain, vectorised
+from .jit import Floats, Ints, helper
 
 TILE = 256
 # A sample is ruled out as a corner by its neighbours up to this far away.
@@ -20,15 +20,13 @@ UPPER, START, COUNT, CENTRE, LEAST = range(5)
 SUM, REST, ORIGIN, LEFT_LOW, LEFT_HIGH, RIGHT_LOW, RIGHT_HIGH, INVERSE = range(8)
 
 
-@allocating
 def tile_room() -> tuple[Floats, Ints]:
-    tile = np.empty((INVERSE + 1, TILE + 1))
-    for i in range(1, TILE + 1):
-        tile[INVERSE, i] = 1 / i
+    tile = np.zeros((INVERSE + 1, TILE + 1))
+    tile[INVERSE, 1:] = 1 / np.arange(1, TILE + 1)
     return tile, np.empty(TILE + 1, np.int64)
 
 
-@vectorised
+@helper
 def _extend(pieces: Floats, origin: float, tile: Floats) -> None:
     """The least cost at each sample over the old pieces, less the squares about `origin`."""
     sums, rest, start = tile[SUM], tile[REST], tile[ORIGIN]
@@ -43,7 +41,7 @@ def _extend(pieces: Floats, origin: float, tile: Floats) -> None:
             rest[i] = cost if better else rest[i]
 
 
-@vectorised
+@helper
 def _wins_within(tile: Floats, length: int, price: float) -> int:
     """How many new segments of this length would beat the old pieces."""
     sums, rest, later_sums, later_rest = (
@@ -59,7 +57,7 @@ def _wins_within(tile: Floats, length: int, price: float) -> int:
     return wins
 
 
-@vectorised
+@helper
 def _wins_from(tile: Floats, at: int, price: float) -> int:
     """How often a new segment from this sample would beat the old pieces."""
     sums, rest, weights = tile[SUM, at + 1 :], tile[REST, at + 1 :], tile[INVERSE, 1:]
@@ -70,7 +68,7 @@ def _wins_from(tile: Floats, at: int, price: float) -> int:
     return wins
 
 
-@vectorised
+@helper
 def _widen(sums: Floats, length: int, low: Floats, high: Floats) -> None:
     """Let the ranges from `low` to `high` take in the mean of each run of `length` samples."""
     later, weight = sums[length:], 1 / length
@@ -80,7 +78,7 @@ def _widen(sums: Floats, length: int, low: Floats, high: Floats) -> None:
         high[i] = mean if mean > high[i] else high[i]
 
 
-@plain
+@helper
 def cross_quietly(
     y: Floats,
     first: int,

@@ -1,0 +1,173 @@
+"""What all segments share: cycles and the effects of covariates."""
+
+import numpy as np
+
+from . import ragged
+from .chunks import Chunk
+from .inputs.phases import Phases
+from .kernels.cycles import phase_means
+from .kernels.jit import Floats, Ints
+from .least_squares import Regressions
+from .samples import Samples
+
+# Before any boundary is known, covariates are fitted within this many equal pieces.
+FIRST_PIECES = 16
+# Cycles and segments are fitted in turn until a cycle moves by this share of its own size.
+TOLERANCE, MOST_ROUNDS = 1e-5, 200
+
+
+class Cycle:
+    """A value for each phase of each series."""
+
+    def __init__(self, chunk: Chunk, phases: Phases) -> None:
+        groups, sizes = chunk.groups, ragged.lengths_of(chunk.row_offsets)
+        self.firsts = ragged.offsets_of(phases.bins[groups])
+        steps = np.broadcast_to(phases.steps[chunk.rows], chunk.shape).reshape(-1)
+        self.turns, self.row_bins = np.divmod(steps, ragged.spread(phases.bins[groups], sizes))
+        self.row_bins += ragged.spread(self.firsts[:-1], sizes)
+        self.turns, self.bins = chunk.per_sample(self.turns), chunk.per_sample(self.row_bins)
+        self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
+
+    def means(self, residuals: Floats, trimmed: bool) -> Floats:
+        """The mean at each phase, about the mean of all phases."""
+        out = np.zeros((4, self.firsts[-1]))
+        phase_means(residuals, self.bins, trimmed, out)
+        means, seen = out[0], out[1] > 0
+        centres = ragged.sums(means, self.firsts) / np.maximum(ragged.sums(seen, self.firsts), 1)
+        return np.where(seen, means - centres.repeat(ragged.lengths_of(self.firsts)), 0)
+
+    def first_guess(self, values: Floats, offsets: Ints) -> None:
+        """From the values about the means of whole turns. A step spoils a turn or two, and those
+        are the extremes at each phase, which are left out."""
+        opens = np.zeros(len(values) + 1, bool)
+        opens[1:-1] = self.turns[1:] != self.turns[:-1]
+        opens[offsets] = True
+        cuts = opens.nonzero()[0]
+        counts, series = ragged.lengths_of(cuts), ragged.run_of(offsets, cuts[:-1])
+        means = ragged.means(values, cuts)
+        # The last turn may lack part of the cycle, so it takes the level of the one before.
+        last = cuts.searchsorted(offsets[1:]) - 1
+        last = last[
+            (last > 0)
+            & (series[last - 1] == series[last])
+            & (counts[last] < 0.9 * counts[last - 1])
+        ]
+        means[last] = means[last - 1]
+        # A trend would leave a sawtooth.
+        rises = np.diff(means)[same := series[1:] == series[:-1]]
+        trends = np.nan_to_num(ragged.medians(rises, series[1:][same], len(offsets) - 1))
+        means[last] += trends[series[last]]
+        self.values = self.means(values - means.repeat(counts), trimmed=True)
+        bins = ragged.lengths_of(self.firsts)
+        slopes = np.zeros(len(bins))
+        slopes[self.occupied] = trends
+        self.values -= slopes.repeat(bins) * ((ragged.ranks(bins) + 0.5) / bins.repeat(bins) - 0.5)
+
+
+class Background:
+    """Fitted to the samples of a chunk, together with a constant, or a regression, per segment."""
+
+    def __init__(self, chunk: Chunk, samples: Samples, phases: list[Phases]) -> None:
+        self._chunk, self._samples = chunk, samples
+        self._cycles = [
+            Cycle(chunk, own) for own in sorted(phases, key=lambda own: -own.bins.max(initial=0))
+        ]
+        self._exog = samples.exog
+        self.coefficients = np.zeros((len(samples.lengths), len(self._exog)))
+        self._centres = (
+            ragged.means(self._exog, samples.offsets).T if len(self._exog) else self.coefficients
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self._cycles or len(self._exog))
+
+    def at_samples(self, covariates: bool = True) -> Floats:
+        total = np.zeros(1)
+        if covariates and len(self._exog):
+            total = self._effects(
+                self._exog, self._samples.lengths, self.coefficients, self._centres
+            )
+        for cycle in self._cycles:
+            total = total + cycle.values[cycle.bins]
+        return total
+
+    def at_rows(self, covariates: bool = True) -> Floats:
+        """The same for every row of the chunk; NaN where a covariate is missing."""
+        chunk, total = self._chunk, np.zeros(self._chunk.row_offsets[-1])
+        if covariates and len(self._exog):
+            own = np.zeros((2, len(chunk.lengths), len(self._exog)))
+            own[:, chunk.lengths > 0] = self.coefficients, self._centres
+            total += self._effects(chunk.exog_at_rows(), ragged.lengths_of(chunk.row_offsets), *own)
+        for cycle in self._cycles:
+            total += cycle.values[cycle.row_bins]
+        return total
+
+    @staticmethod
+    def _effects(exog: Floats, lengths: Ints, coefficients: Floats, centres: Floats) -> Floats:
+        total = ragged.spread(-(coefficients * centres).sum(axis=1), lengths)
+        for x, own in zip(exog, coefficients.T, strict=True):
+            total = total + x * ragged.spread(own, lengths)
+        return total
+
+    def first_guess(self) -> None:
+        """A fit that changes in unknown places cannot spoil."""
+        samples, n = self._samples, self._samples.lengths
+        values = samples.values.clip(-1e50, 1e50) if not samples.bounded else samples.values
+        if len(self._exog):
+            counts = np.clip(n // (8 * len(self._exog) + 8), 1, FIRST_PIECES)
+            owner = ragged.owners(counts)
+            cuts = np.append(
+                samples.offsets[owner] + ragged.ranks(counts) * n[owner] // counts[owner],
+                len(values),
+            )
+            self._fit_covariates(values, samples.exog[:0], cuts)
+        for cycle in self._cycles:
+            cycle.first_guess(values - self.at_samples(), samples.offsets)
+
+    def fit(self, adjusted: Floats, design: Floats, cuts: Ints) -> None:
+        """Correct the fit by least squares, given the values that it leaves and their segments."""
+        n = self._samples.lengths
+        active = np.ones(len(n), bool)
+        for _ in range(MOST_ROUNDS):
+            if len(self._exog):
+                step = self._fit_covariates(adjusted, design, cuts, active)
+                if not self._cycles:
+                    return
+                adjusted = adjusted - self._effects(self._exog, n, step, self._centres)
+            moved = np.zeros(len(n), bool)
+            for cycle in self._cycles:
+                residuals = Regressions.of(adjusted, design, cuts).residuals(
+                    0, adjusted, design, cuts
+                )
+                step, going = cycle.means(residuals, trimmed=False), np.zeros(len(cycle.occupied))
+                going[cycle.occupied] = active
+                step *= going.repeat(ragged.lengths_of(cycle.firsts))
+                cycle.values += step
+                adjusted = adjusted - step[cycle.bins]
+                sizes = ragged.sums(np.array([step, cycle.values]) ** 2, cycle.firsts)[
+                    :, cycle.occupied
+                ]
+                moved |= sizes[0] > TOLERANCE**2 * sizes[1]
+            if not (active := active & moved).any():
+                return
+
+    def _fit_covariates(
+        self, values: Floats, design: Floats, cuts: Ints, active: Floats | bool = True
+    ) -> Floats:
+        """Add the pooled regression of the values on the covariates, within the segments."""
+        own = len(design)
+        fits = Regressions.of(values, np.vstack([design, self._exog]) if own else self._exog, cuts)
+        xx, xz = fits.xx[:, own:, own:], fits.xz[:, own:]
+        if own:  # Frisch and Waugh: what each segment's own regressors explain is taken out first
+            through = fits.xx[:, own:, :own] @ np.linalg.pinv(
+                fits.xx[:, :own, :own], hermitian=True
+            )
+            xx, xz = xx - through @ fits.xx[:, :own, own:], xz - through @ fits.xz[:, :own]
+        firsts = cuts.searchsorted(self._samples.offsets[:-1])
+        xx, xz, whole = (np.add.reduceat(sums, firsts) for sums in (xx, xz, fits.xx[:, own:, own:]))
+        unit = 1 / np.sqrt(whole.diagonal(axis1=1, axis2=2)[..., None] + 1e-300)
+        values_, vectors = np.linalg.eigh(xx * unit * unit.mT)
+        inverse = vectors * np.where(values_ > 1e-10, 1 / values_, 0)[:, None] @ vectors.mT
+        step: Floats = (unit * (inverse @ (unit * xz)))[..., 0] * np.reshape(active, (-1, 1))
+        self.coefficients += step
+        return step

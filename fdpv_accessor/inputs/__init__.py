@@ -1,0 +1,1 @@
+"""From what users pass to plain arrays and checked options."""

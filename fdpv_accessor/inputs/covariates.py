@@ -1,0 +1,80 @@
+"""Covariates, lined up with the data and checked."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..kernels.jit import Floats
+from .values import shown, to_numbers
+
+# Each merge of two segments solves a system of this size, and the search makes many.
+MOST_COVARIATES = 50
+
+
+class Exog(NamedTuple):
+    names: tuple[str, ...]
+    values: Floats  # covariates × (variables, or 1 if they share them) × rows in the original order
+
+
+def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
+    """A Series, DataFrame or array of covariates, for the rows of `index`."""
+    if isinstance(exog, np.ndarray) and exog.ndim in (1, 2) and len(exog) == len(index):
+        exog = pd.DataFrame(exog.reshape(len(index), -1), index).rename(
+            columns=lambda k: f"x{k + 1}"
+        )
+    if isinstance(exog, pd.Series):
+        exog = exog.to_frame("x" if exog.name is None else exog.name)
+    if not isinstance(exog, pd.DataFrame):
+        raise TypeError(
+            "exog must be a Series or DataFrame that aligns with the data, or an array of their "
+            f"length, not this {type(exog).__name__}. Only a DataFrame's own method takes names."
+        )
+    if not exog.index.equals(index):
+        rows = exog.index.get_indexer(index) if exog.index.is_unique else np.full(len(index), -1)
+        if (rows >= 0).sum() <= len(index) / 2:
+            raise ValueError(
+                f"exog does not align with the data: it has a row of its own for only {(rows >= 0).sum()} "
+                f"of their {len(index)} labels. Give both the same index."
+            )
+        exog = exog.reindex(index)
+    names, values = named(list(exog.columns)), np.empty((exog.shape[1], 1, len(index)))
+    for row, (name, column) in zip(values, exog.items(), strict=True):
+        row[0] = to_numbers(
+            column, lambda k, name=name: f"label {shown(index[k])} in exog {shown(name)}"
+        )  # type: ignore[misc]
+    return independent(Exog(names, values))
+
+
+def named(labels: Sequence[Hashable]) -> tuple[str, ...]:
+    names = tuple(map(str, labels))
+    if not 0 < len(names) <= MOST_COVARIATES:
+        raise ValueError(f"exog has {len(names)} covariates; it takes 1 to {MOST_COVARIATES}.")
+    if len(set(names)) < len(names):
+        raise ValueError(f"exog names a covariate twice: {list(names)}. Rename or drop one.")
+    return names
+
+
+def independent(exog: Exog) -> Exog:
+    """Refuses a covariate that is constant, or a combination of those before it."""
+    x = exog.values.reshape(len(exog.names), -1)
+    # A sample settles all but the rare case in which it looks collinear.
+    for part in (x[:, :: x.shape[1] // 4096 + 1], x):
+        if (culprit := _first_collinear(part[:, np.isfinite(part).all(axis=0)])) is None:
+            return exog
+    raise ValueError(
+        f"exog is collinear: {exog.names[culprit]!r} is constant, or a combination of the "
+        "covariates before it. Drop it; a constant is always fitted."
+    )
+
+
+def _first_collinear(x: Floats) -> int | None:
+    if x.shape[1] <= len(x):
+        return None
+    x = x - x[:, :1]
+    x /= np.abs(x).max(axis=1, keepdims=True) + 1e-300
+    x -= x.mean(axis=1, keepdims=True)
+    left = np.linalg.qr(x.T, mode="r").diagonal() ** 2
+    lacking = left <= 1e-10 * (x * x).sum(axis=1)
+    return int(lacking.argmax()) if lacking.any() else None

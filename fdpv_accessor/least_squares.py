@@ -1,0 +1,80 @@
+"""The regression of each segment, read from its moments."""
+
+from functools import cached_property
+
+import numpy as np
+
+from . import ragged
+from .kernels.jit import Flags, Floats, Ints, frozen
+from .kernels.moments import COUNT, MEANS, moment_table, summarise_segments
+
+
+class Regressions:
+    """Of c channels on a constant and q regressors. The first axis of each array is the segment."""
+
+    def __init__(self, moments: Floats, q: int, c: int) -> None:
+        self.n = moments[:, COUNT]
+        self.mean_z, self.mean_x = (
+            moments[:, MEANS : MEANS + c],
+            moments[:, MEANS + c : MEANS + c + q],
+        )
+        given, solved = (
+            moments[:, MEANS + c + q :].reshape(len(moments), 2, q, c + q).swapaxes(0, 1)
+        )
+        self.xz, self.xx, self.slopes = given[..., :c], given[..., c:], solved[..., :c]
+        # Which regressors have a coefficient: the others are constant or collinear there.
+        self.known: Flags = solved[..., c:].diagonal(axis1=1, axis2=2) > 0.5
+
+    @classmethod
+    def of(cls, values: Floats, design: Floats, cuts: Ints) -> "Regressions":
+        """Of one channel, on segments that are not empty."""
+        moments = moment_table(len(cuts) - 1, len(design), 1)
+        summarise_segments(frozen(values)[None], frozen(design), cuts, moments)
+        return cls(moments, len(design), 1)
+
+    @property
+    def ranks(self) -> Floats:
+        ranks: Floats = 1.0 + self.known.sum(axis=1)
+        return ranks
+
+    @cached_property
+    def inverse(self) -> Floats:
+        """The covariance of the coefficients under unit noise; 0 for those that are not known."""
+        both = self.known[:, :, None] & self.known[:, None, :]
+        return np.linalg.inv(np.where(both, self.xx, np.eye(self.xx.shape[1]))) * both
+
+    def residuals(self, channel: int, values: Floats, design: Floats, cuts: Ints) -> Floats:
+        counts = ragged.lengths_of(cuts)
+        left = values - self.mean_z[:, channel].repeat(counts)
+        for j, x in enumerate(design):
+            left -= self.slopes[:, j, channel].repeat(counts) * (
+                x - self.mean_x[:, j].repeat(counts)
+            )
+        return left
+
+    def residual_squares(self, channels: Floats, design: Floats, cuts: Ints) -> Floats:
+        total = np.zeros(len(self.n))
+        for i, values in enumerate(channels):
+            left = self.residuals(i, values, design, cuts)
+            total += ragged.sums(np.square(left, out=left), cuts)
+        return total
+
+    def line_at(self, rows: Ints, times: Floats) -> Floats:
+        """Each channel's value on the lines of some segments."""
+        line: Floats = (
+            self.mean_z[rows] + self.slopes[rows, 0] * (times - self.mean_x[rows, 0])[:, None]
+        )
+        return line
+
+    def jumps(self, rows: Ints, times: Floats) -> Floats:
+        """The gaps from the lines before `rows` to their own."""
+        return self.line_at(rows, times) - self.line_at(rows - 1, times)
+
+    def jump_variances(self, rows: Ints, times: Floats) -> Floats:
+        """The variance of `jumps` under unit noise."""
+        before, after = (
+            1 / self.n[k] + (times - self.mean_x[k, 0]) ** 2 / self.xx[k, 0, 0]
+            for k in (rows - 1, rows)
+        )
+        total: Floats = before + after
+        return total

@@ -1,0 +1,147 @@
+"""What a model is: a signal to search, and a fit of each segment."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import ragged
+from ..inputs.options import Options
+from ..inputs.timeline import Timeline
+from ..kernels.jit import Flags, Floats, Ints
+from ..samples import Clean, Samples
+from ..search.ladder import Rungs
+from ..search.rules import Rules
+from ..search.selection import Boundaries
+from ..search.signal import NO_DESIGN, Form, Signal
+from ..search.significance import Tests
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Axis(NamedTuple):
+    tick_seconds: float | None  # None if the abscissa is not time
+    slope_ticks: float  # how many ticks slopes are quoted per
+
+
+class Unit(NamedTuple):
+    """The dimension of a column."""
+
+    data: int = 0  # the power of the data's unit
+    per: str = ""  # "slope" if it is divided by slope_per; "time", "frequency", "label" or "dB"
+
+
+class Cost(NamedTuple):
+    """A segment costs its RSS, or n log(RSS / n) if `logarithmic`."""
+
+    values: Floats
+    design: Floats
+    logarithmic: bool = False
+    centred: bool = False  # the values have mean 0, so none is fitted
+
+
+DATA, RATE, NUMBER = Unit(1), Unit(1, "slope"), Unit()
+
+
+@dataclass
+class Pieces:
+    """Segments that are not empty, without their outliers, and what is known about their noise."""
+
+    values: Floats
+    clock: Floats
+    exog: Floats
+    cuts: Ints
+    opens: Flags  # whether each is the first of its series
+    starts: Floats  # the time of each one's first sample, which may have been an outlier
+    knots: Floats  # the time at which its line meets the one before; NaN if it need not
+    # The long-run variances of the model's `plain` signal: for the test at the start of each
+    # segment, and of the segment alone.
+    variance: Floats
+    own_variance: Floats
+    robust: bool
+
+    @property
+    def n(self) -> Ints:
+        return ragged.lengths_of(self.cuts)
+
+
+def before(values: NDArray[Any]) -> NDArray[Any]:
+    """The value of the segment before each."""
+    return np.concatenate([values[:1], values[:-1]])
+
+
+class Model(ABC):
+    """The search knows a model only through its `signal`. The rest makes the table."""
+
+    name: ClassVar[str]
+    least_size: int = 1
+    least_window: ClassVar[int] = 2
+    needs_time: bool = False  # whether it needs the clock
+    one_at_a_time: ClassVar[bool] = False  # `signal` takes one series, or one set of channels
+    regresses: ClassVar[bool] = False  # the coefficients of the covariates are the segments' own
+    exact: ClassVar[bool] = True  # whether plsc serves it
+    change_unit: ClassVar[Unit] = DATA
+
+    def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
+        self.options, self.axis, self.covariates = options, axis, covariates
+
+    def check(self, timeline: Timeline) -> None:
+        """Raise if the model cannot serve these options on this timeline."""
+        if self.options.exact and not self.exact:
+            raise ValueError(f"plsc does not serve model={self.name!r}. Use segment().")
+        if self.needs_time:
+            timeline.require_distances(f"model={self.name!r}")
+
+    @property
+    @abstractmethod
+    def columns(self) -> dict[str, Unit]:
+        """What it adds to the table."""
+
+    def design(self, samples: Samples) -> Floats:
+        """The regressors of each segment's own fit, beside the constant."""
+        return NO_DESIGN
+
+    def plain(self, clean: Clean) -> Signal:
+        """The one channel whose noise gives the standard errors. By default, the values."""
+        values, design = clean.samples.values, self.design(clean.samples)
+        return Signal.of(
+            values, clean.local, Form(levels=True), clean.least, design, not clean.robust
+        )
+
+    def signal(self, clean: Clean) -> Signal | None:
+        """What is searched, if that is not `plain`."""
+        return None
+
+    def cost(self, clean: Clean) -> Cost:
+        """What `plsc` minimises. By default, the residual sum of squares."""
+        return Cost(clean.samples.values, self.design(clean.samples))
+
+    def refine(
+        self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
+    ) -> Boundaries:
+        """The boundaries, placed as least squares on the signal alone cannot."""
+        return found
+
+    def classical_tests(self, pieces: Pieces) -> Tests | None:
+        """The tests of `noise="iid"`, if they are not the F-tests of the signal."""
+        return None
+
+    @abstractmethod
+    def fit(self, pieces: Pieces) -> Columns:
+        """Its `columns`, `change`, perhaps `change_se`, and whatever `predict` needs."""
+
+    def predict(self, fits: Columns, segment: Ints, clock: Floats, exog: Floats) -> Floats:
+        """The fit at some samples. By default, the level."""
+        return fits["level"][segment]
+
+
+def levels(pieces: Pieces) -> Columns:
+    """The mean of each segment, its step, and the standard error of that."""
+    level, n = ragged.moments(pieces.values, pieces.cuts)[0], pieces.n
+    return {
+        "level": level,
+        "change": level - before(level),
+        "change_se": np.sqrt(pieces.variance * (1 / n + 1 / before(n))),
+    }

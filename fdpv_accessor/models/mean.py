@@ -1,0 +1,36 @@
+"""A level that changes."""
+
+import numpy as np
+
+from .. import ragged
+from ..samples import Clean
+from ..search.signal import Signal
+from .base import DATA, Columns, Model, Pieces, Unit, levels
+
+
+def stabilised(clean: Clean) -> Clean:
+    """Series that rest on a bound, as the square root of their distance from it.
+
+    The spread of rain, counts and waiting times follows their level, and the root evens it out.
+    """
+    bounds, samples = clean.outliers.bound, clean.samples
+    if not clean.robust or np.isnan(bounds).all():
+        return clean
+    distances = samples.values - ragged.spread(bounds, samples.lengths)
+    roots = np.copysign(np.sqrt(np.abs(distances)), distances)
+    return clean.like(samples.with_values(np.where(np.isnan(roots), samples.values, roots)))
+
+
+class Mean(Model):
+    name = "mean"
+    least_window = 1
+
+    @property
+    def columns(self) -> dict[str, Unit]:
+        return {"level": DATA}
+
+    def signal(self, clean: Clean) -> Signal | None:
+        return None if (even := stabilised(clean)) is clean else self.plain(even)
+
+    def fit(self, pieces: Pieces) -> Columns:
+        return levels(pieces)

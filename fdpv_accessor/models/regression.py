@@ -1,0 +1,60 @@
+"""An intercept and the coefficients of covariates, which change."""
+
+import numpy as np
+
+from ..inputs.timeline import Timeline
+from ..kernels.jit import Floats, Ints
+from ..least_squares import Regressions
+from ..samples import Clean, Samples
+from ..search.signal import Form, Signal
+from .base import DATA, Columns, Model, Pieces, Unit, before
+
+COEFFICIENT = Unit(1, "covariate")
+
+
+class Regression(Model):
+    name = "regression"
+    regresses = True
+
+    def check(self, timeline: Timeline) -> None:
+        if not self.covariates:
+            raise ValueError(
+                "model='regression' needs covariates. Give them as exog=, as for its table."
+            )
+        self.least_size = len(self.covariates) + 2
+
+    @property
+    def columns(self) -> dict[str, Unit]:
+        names = (f"coef_{name}{end}" for name in self.covariates for end in ("", "_se"))
+        return {"intercept": DATA} | dict.fromkeys(names, COEFFICIENT)
+
+    def design(self, samples: Samples) -> Floats:
+        return samples.exog
+
+    def plain(self, clean: Clean) -> Signal:
+        signal = super().plain(clean)
+        signal.form, signal.least = Form(), np.maximum(signal.least, 2 * self.least_size)
+        return signal
+
+    def fit(self, pieces: Pieces) -> Columns:
+        fits = Regressions.of(pieces.values, pieces.exog, pieces.cuts)
+        slopes, means = fits.slopes[..., 0], fits.mean_x
+        intercept = fits.mean_z[:, 0] - (slopes * means).sum(axis=1)
+        errors = np.sqrt(pieces.own_variance[:, None] * fits.inverse.diagonal(axis1=1, axis2=2))
+        columns = {"intercept": intercept, "slopes": slopes}
+        for j, name in enumerate(self.covariates):
+            columns[f"coef_{name}"] = np.where(fits.known[:, j], slopes[:, j], np.nan)
+            columns[f"coef_{name}_se"] = np.where(fits.known[:, j], errors[:, j], np.nan)
+
+        # The gap between the two fits, squared and summed over the samples of both segments.
+        shift, turn = intercept - before(intercept), slopes - before(slopes)
+        squares = np.einsum("ki,kij,kj->k", turn, fits.xx + before(fits.xx), turn)
+        for n, centre in ((fits.n, means), (before(fits.n), before(means))):
+            squares += n * (shift + (turn * centre).sum(axis=1)) ** 2
+        return columns | {"change": np.sqrt(squares / (fits.n + before(fits.n)))}
+
+    def predict(self, fits: Columns, segment: Ints, clock: Floats, exog: Floats) -> Floats:
+        total: Floats = fits["intercept"][segment]
+        for x, slopes in zip(exog, fits["slopes"].T, strict=True):
+            total += slopes[segment] * x
+        return total

@@ -1,0 +1,194 @@
+"""Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Floats, Ints, frozen
+from ..noise.local import LocalNoise
+from ..search.ladder import Rungs, noise_within
+from ..search.rules import Rules
+from ..search.selection import Boundaries
+from ..search.signal import Cuts, Form, Signal
+from .base import DATA, Columns, Model, Pieces, Unit, before
+
+# A segment is fitted through its means over this many bins, which are finest at its onset.
+BINS = 48
+# Time constants from a third of a sample to the segment's length are tried on a grid of this many,
+# which is then narrowed twice, and onsets on a grid of this many places, in as many rounds.
+TAUS, PLACES, ROUNDS = 13, 33, 4
+# Nothing is approached unless the gap is this many standard errors.
+CLEAR_GAP = 3.0
+TIME = Unit(per="time")
+
+
+@dataclass
+class Approaches:
+    """The least-squares fit of each segment."""
+
+    since: Floats
+    level: Floats
+    gap: Floats
+    tau: Floats
+    # For the standard errors: each bin's count, its time since the onset, and exp(−time / tau).
+    counts: Floats
+    times: Floats
+    decays: Floats
+
+    @classmethod
+    def of(cls, values: Floats, clock: Floats, cuts: Ints) -> "Approaches":
+        n, since = ragged.lengths_of(cuts)[:, None], clock[cuts[:-1]]
+        grid = np.linspace(0, 1, BINS + 1)
+        edges = cuts[:-1, None] + np.maximum(
+            np.round(n * grid**2.5), np.minimum(np.arange(BINS + 1), n)
+        ).astype(np.int64)
+        counts = np.diff(edges).astype(float)
+        bins = np.append(edges[:, :-1][counts > 0], cuts[-1])
+        y, times = np.zeros((2, *counts.shape))
+        y[counts > 0], times[counts > 0] = ragged.means(values, bins), ragged.means(clock, bins)
+        times = np.maximum(times - since[:, None], 0)
+        mean = (counts * y).sum(axis=1) / n[:, 0]
+        weighted = counts * (y - mean[:, None])
+
+        duration = np.maximum(clock[cuts[1:] - 1] - since, 1e-100)
+        least, most = np.log(duration / n[:, 0] / 3), np.log(duration)
+        lo, hi, rows = least, most, np.arange(len(n))
+        for _ in range(3):
+            step = (hi - lo) / (TAUS - 1)
+            logs = lo[:, None] + step[:, None] * np.arange(TAUS)
+            decays = np.exp(np.maximum(times[:, None] * -np.exp(-logs)[..., None], -40))
+            sums = np.einsum("ktb,kb->kt", decays, counts)
+            spreads = np.einsum("ktb,ktb,kb->kt", decays, decays, counts) - sums**2 / n
+            products = np.einsum("ktb,kb->kt", decays, weighted)
+            best = (products**2 / np.maximum(spreads, 1e-9)).argmax(axis=1)
+            lo, hi = (
+                np.maximum(logs[rows, best] - step, least),
+                np.minimum(logs[rows, best] + step, most),
+            )
+        gap = products[rows, best] / np.maximum(spreads[rows, best], 1e-9)
+        level = mean - gap * sums[rows, best] / n[:, 0]
+        return cls(since, level, gap, np.exp(logs[rows, best]), counts, times, decays[rows, best])
+
+    def at(self, segment: Ints, times: Floats) -> Floats:
+        """The curves, carried back before their onsets if need be."""
+        exponent = np.clip((self.since[segment] - times) / self.tau[segment], -40, 4)
+        curve: Floats = self.level[segment] + self.gap[segment] * np.exp(exponent)
+        return curve
+
+    def unit_variances(self) -> Floats:
+        """Three rows: the variances of the level, of the gap and of log tau, under unit noise."""
+        slopes = np.stack(
+            [np.ones_like(self.decays), self.decays, self.decays * self.times / self.tau[:, None]],
+            axis=1,
+        )
+        information = (slopes * self.counts[:, None]) @ slopes.mT + 1e-9 * np.eye(3)
+        variances = np.linalg.inv(information).diagonal(axis1=1, axis2=2).T.copy()
+        variances[2] /= self.gap**2
+        # Whether there is a gap at all is judged at the best time constant.
+        variances[1] = 1 / np.maximum(
+            information[:, 1, 1] - information[:, 0, 1] ** 2 / information[:, 0, 0], 1e-9
+        )
+        return variances
+
+
+class Response(Model):
+    name = "response"
+    least_size = 4
+    needs_time = True
+    exact = False
+
+    @property
+    def columns(self) -> dict[str, Unit]:
+        return {"level": DATA, "tau": TIME, "tau_se": TIME}
+
+    def refine(
+        self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
+    ) -> Boundaries:
+        """Move each boundary back to its onset, where the curves on its two sides meet."""
+        if self.options.at is not None:
+            return found
+        lagged = (found.onsets >= 0) & (found.onsets != found.at)
+        series = ragged.run_of(signal.offsets[:-1], found.at)
+        # Where lagged steps explain a series, its other boundaries only trace the approaches.
+        found = found[
+            found.fixed | (found.onsets >= 0) | (np.bincount(series, lagged) == 0)[series]
+        ]
+        free = found.cuts.free
+        if not len(free):
+            return found
+        found.at = rules.moved(
+            found.at, free, np.where(found.onsets >= 0, found.onsets, found.at)[free]
+        )
+        for _ in range(ROUNDS):
+            onsets, reach = self._onsets(signal, clock, found.at, free)
+            found.at = rules.moved(found.at, free, onsets)
+        found.bounds[free, 0] = np.maximum(found.at[free] - reach, found.at[free - 1] + 1)
+        found.bounds[free, 1] = np.minimum(found.at[free] + reach, found.at[free + 1] - 1)
+        return found
+
+    @staticmethod
+    def _onsets(signal: Signal, clock: Floats, at: Ints, free: Ints) -> tuple[Ints, Ints]:
+        """The best places under the present curves, and the half widths of their 95% intervals."""
+        fits = [Approaches.of(values, clock, at) for values in signal.channels]
+        spacing = (clock[at[free + 1] - 1] - clock[at[free - 1]]) / (
+            at[free + 1] - at[free - 1] - 1
+        ) + 1e-100
+        gaps = np.array([fit.gap[free] ** 2 for fit in fits]) + 1e-300
+        lags = np.average([fit.tau[free] for fit in fits], axis=0, weights=gaps) / spacing
+        stride = np.ceil(
+            np.minimum(1.5 * lags, (at[free] - at[free - 1]) / 2) / (PLACES // 2)
+        ).astype(np.int64)
+        places = at[free, None] + stride[:, None] * (np.arange(PLACES) - PLACES // 2)
+        inside = (places > at[free - 1, None]) & (places < at[free + 1, None])
+        places = np.where(inside, places, at[free, None])
+        # What each sample gains if it follows the earlier curve.
+        gains = np.zeros(places.shape)
+        for values, fit in zip(signal.channels, fits, strict=True):
+            own, times = values[places], clock[places]
+            gains += (own - fit.at(free[:, None], times)) ** 2 - (
+                own - fit.at(free[:, None] - 1, times)
+            ) ** 2
+        totals = np.where(inside, (gains * inside).cumsum(axis=1) - gains, -np.inf)
+        best = places[np.arange(len(free)), totals.argmax(axis=1)]
+        # The fit's first value has about 4 / tau of the noise's variance, and rises by gap / tau.
+        variance = signal.variance_over(at[:-1], at[1:])[free]
+        error = np.sqrt(variance * 4 * lags * np.minimum(lags, 16) / gaps.sum(axis=0))
+        return best, np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
+
+    def fit(self, pieces: Pieces) -> Columns:
+        fits, segment = (
+            Approaches.of(pieces.values, pieces.clock, pieces.cuts),
+            ragged.owners(pieces.n),
+        )
+        noise = _residual_noise(pieces, pieces.values - fits.at(segment, pieces.clock))
+        level_variance, gap_variance, tau_variance = fits.unit_variances() * noise
+        clear = (fits.gap**2 > CLEAR_GAP**2 * gap_variance) & (pieces.n >= self.least_size)
+        level = np.where(clear, fits.level, ragged.moments(pieces.values, pieces.cuts)[0])
+        level_variance = np.where(clear, level_variance, noise / pieces.n)
+        tau = np.where(clear, fits.tau, np.nan) * (self.axis.tick_seconds or 1.0)
+        return {
+            "level": level,
+            "tau": tau,
+            "tau_se": tau * np.sqrt(tau_variance),
+            "change": level - before(level),
+            "change_se": np.sqrt(level_variance + before(level_variance)),
+            "curve": np.column_stack([fits.since, fits.gap * clear, fits.tau]),
+        }
+
+    def predict(self, fits: Columns, segment: Ints, clock: Floats, exog: Floats) -> Floats:
+        since, gap, tau = fits["curve"][segment].T
+        curve: Floats = fits["level"][segment] + gap * np.exp(np.minimum((since - clock) / tau, 0))
+        return curve
+
+
+def _residual_noise(pieces: Pieces, residuals: Floats) -> Floats:
+    """The long-run variance that the curves leave in each segment."""
+    offsets = np.append(pieces.cuts[:-1][pieces.opens], pieces.cuts[-1])
+    residuals = frozen(residuals.clip(-1e50, 1e50))
+    signal = Signal.of(residuals, LocalNoise(residuals, offsets), Form(), white=not pieces.robust)
+    curves = noise_within(signal, Cuts(pieces.cuts, np.append(pieces.opens, True))).curves
+    # The three parameters take up the slowest scales, so the noise is read an octave or two below.
+    variance = curves.variance(pieces.opens.cumsum() - 1, np.maximum(pieces.n / 4, 1))
+    noise: Floats = variance * signal.variance_over(pieces.cuts[:-1], pieces.cuts[1:])
+    return noise

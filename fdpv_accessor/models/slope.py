@@ -1,0 +1,175 @@
+"""Lines whose slope changes, and that may have to meet."""
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Floats, Ints
+from ..least_squares import Regressions
+from ..samples import Clean, Samples
+from ..search.ladder import Rungs
+from ..search.rules import Rules, first_later
+from ..search.selection import Boundaries
+from ..search.signal import Form, Signal
+from ..search.significance import test_boundaries
+from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
+
+KNOTS = ("knot", "knot_lo", "knot_hi")
+
+
+class Slope(Model):
+    name = "slope"
+    least_size = 3
+    needs_time = True
+    change_unit = RATE
+
+    @property
+    def columns(self) -> dict[str, Unit]:
+        knots = dict.fromkeys(KNOTS if self.options.continuous else (), Unit(per="label"))
+        return {"slope": RATE, "slope_se": RATE, "intercept": DATA, "jump": DATA} | knots
+
+    def design(self, samples: Samples) -> Floats:
+        return samples.clock[None]
+
+    def plain(self, clean: Clean) -> Signal:
+        signal = super().plain(clean)
+        signal.form = Form(lines=True, continuous=self.options.continuous)
+        return signal
+
+    def refine(
+        self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
+    ) -> Boundaries:
+        """Let lines meet between samples: where the two free lines cross (Hudson 1966)."""
+        if not self.options.continuous or not len(free := found.cuts.free):
+            return found
+        from scipy.special import stdtrit
+
+        if self.options.at is not None:
+            found.knots[free] = clock[found.at[free], None]
+            return found
+        # The search put each knot on a sample. The best place lies on one side of that, or the other.
+        at, later = found.at, found.at.copy()
+        room = at[free + 1] - at[free] > rules.least[ragged.run_of(signal.offsets, at[free])]
+        room &= (rules.span == 0) & (
+            clock[np.minimum(at[free] + 1, len(clock) - 1)] > clock[at[free]]
+        )
+        later[free] += room
+        past = _crossings(signal, later, free)[0] > clock[at[free]] + 1e-6 * (
+            clock[later[free]] - clock[at[free]]
+        )
+        early = _crossings(signal, at, free)[0] < clock[at[free]]
+        at[free] += room & past & ~early
+        crossings, variances = _crossings(signal, at, free)
+        knots = np.clip(np.nan_to_num(crossings, nan=np.inf), clock[at[free] - 1], clock[at[free]])
+        found.knots[free, 0] = knots
+
+        tests = test_boundaries(signal, found.cuts, noise, found.knots[:, 0])
+        reach = stdtrit(tests.df_denom[free], 0.975) * np.sqrt(tests.variance[free] * variances)
+        reach = np.nan_to_num(reach, nan=np.inf)
+        first, last = at[free - 1], at[free + 1] - 1
+        lo = found.knots[free, 1] = np.maximum(knots - reach, clock[first])
+        hi = found.knots[free, 2] = np.minimum(knots + reach, clock[last])
+        found.bounds[free, 0] = np.minimum(first_later(clock, first, last, lo) - 1, at[free])
+        found.bounds[free, 1] = np.maximum(
+            first_later(clock, first, last, np.nextafter(hi, -np.inf)), at[free]
+        )
+        return found
+
+    def fit(self, pieces: Pieces) -> Columns:
+        lines = Regressions.of(pieces.values, pieces.clock[None], pieces.cuts)
+        known, rows, joined = (
+            lines.known[:, 0],
+            np.arange(len(pieces.starts)),
+            ~np.isnan(pieces.knots),
+        )
+        slope, intercept = lines.slopes[:, 0, 0], lines.line_at(rows, pieces.starts)[:, 0]
+        unit_variance = 1 / lines.xx[:, 0, 0]
+        change_variance = unit_variance + before(unit_variance)
+        slope_variance = pieces.own_variance * unit_variance
+        if joined.any():
+            slope, intercept, slope_variance = _joined_lines(pieces, lines)
+            # The variance of the change of slope in a hinge on the two segments alone.
+            own, knots = rows[joined], pieces.knots[joined]
+            both = sum((knots - lines.mean_x[k, 0]) * unit_variance[k] for k in (own - 1, own))
+            change_variance[own] -= both**2 / lines.jump_variances(own, knots)
+        jump = (
+            intercept - before(intercept) - before(slope) * (pieces.starts - before(pieces.starts))
+        )
+        jump[joined], jump[pieces.opens] = 0, np.nan
+        shown = np.where(known, slope, np.nan)
+        return {
+            "slope": shown,
+            "slope_se": np.where(known, np.sqrt(slope_variance), np.nan),
+            "intercept": intercept,
+            "jump": jump,
+            "change": shown - before(shown),
+            "change_se": np.sqrt(pieces.variance * change_variance),
+            "rate": slope,
+            "since": pieces.starts,
+        }
+
+    def predict(self, fits: Columns, segment: Ints, clock: Floats, exog: Floats) -> Floats:
+        line: Floats = fits["intercept"][segment] + fits["rate"][segment] * (
+            clock - fits["since"][segment]
+        )
+        return line
+
+
+def _crossings(signal: Signal, at: Ints, rows: Ints) -> tuple[Floats, Floats]:
+    """Where the free lines on both sides of some cuts cross, and its variance under unit noise."""
+    lines, times = Regressions(signal.moments(at, 0), *signal.shape), signal.design[0, at[rows]]
+    turns = lines.slopes[rows, 0] - lines.slopes[rows - 1, 0]
+    squares = (turns**2).sum(axis=1)
+    crossings = times - (lines.jumps(rows, times) * turns).sum(axis=1) / squares
+    return crossings, lines.jump_variances(rows, times) / squares
+
+
+def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, Floats]:
+    """The slopes, intercepts and slope variances of lines that meet at the knots.
+
+    The unknowns are the values at both ends of each line, so the normal equations are tridiagonal.
+    """
+    from scipy.linalg import cho_solve_banded, cholesky_banded
+
+    joined, n, spread = ~np.isnan(pieces.knots), lines.n, lines.xx[:, 0, 0]
+    meets_next = np.append(joined[1:], False)
+    left = np.where(joined, pieces.knots, pieces.starts)
+    width = np.where(meets_next, np.roll(left, -1), pieces.clock[pieces.cuts[1:] - 1]) - left
+    width[width <= 0] = 1
+    node = np.arange(len(n)) + (~joined).cumsum() - 1  # that at the left end of each line
+    chain = (~joined).cumsum() - 1
+    origin = lines.mean_z[~joined, 0][chain]
+    u, tilt = (lines.mean_x[:, 0] - left) / width, spread / width**2 + 1e-9 * (spread == 0)
+    level, rise = n * (lines.mean_z[:, 0] - origin), lines.xz[:, 0, 0] / width
+
+    band, right_side = np.zeros((2, node[-1] + 2)), np.zeros(node[-1] + 2)
+    band[0, node] = n * (1 - u) ** 2 + tilt
+    band[0, node + 1] += n * u**2 + tilt
+    band[1, node] = n * u * (1 - u) - tilt
+    right_side[node] = level * (1 - u) - rise
+    right_side[node + 1] += level * u + rise
+    forward = cholesky_banded(band, lower=True, check_finite=False)
+    ends = cho_solve_banded((forward, True), right_side, check_finite=False)
+    backward = cholesky_banded(
+        np.array([band[0, ::-1], np.roll(band[1], 1)[::-1]]), lower=True, check_finite=False
+    )
+
+    slope = (ends[node + 1] - ends[node]) / width
+    intercept = origin + ends[node] + slope * (pieces.starts - left)
+    # The information on a line's two ends, once all that lies before and after is solved for.
+    first, second, cross = forward[0, node] ** 2, backward[0, ::-1][node + 1] ** 2, band[1, node]
+    variance = pieces.own_variance
+    if not pieces.robust:  # as OLS has it, from the residuals of the whole chain
+        segment = ragged.owners(pieces.n)
+        residuals = (
+            pieces.values
+            - intercept[segment]
+            - slope[segment] * (pieces.clock - pieces.starts[segment])
+        )
+        variance = (np.bincount(chain[segment], residuals**2) / (np.bincount(chain, n - 1) - 1))[
+            chain
+        ]
+    return (
+        slope,
+        intercept,
+        variance * (first + second + 2 * cross) / (first * second - cross**2) / width**2,
+    )

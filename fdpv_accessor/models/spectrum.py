@@ -1,0 +1,257 @@
+"""A spectrum that changes. The search sees the log powers of bands, in frames, as joint means."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .. import ragged
+from ..inputs.options import HRV_BANDS
+from ..inputs.spacing import median_spacings
+from ..inputs.timeline import Timeline
+from ..kernels.jit import Floats, Ints, frozen
+from ..noise.local import LocalNoise
+from ..samples import Clean
+from ..search.signal import Form, Signal
+from .base import DATA, NUMBER, Columns, Model, Pieces, Unit, before, levels
+
+import os
+
+P = dict(
+    per=2, least=32, hops=4, shr=0.3, growth=2, floor=1e-3, most=16, ls=3, oct=2, wt=1, clean=1
+) | eval(os.environ.get("P", "{}"))
+# A frame holds this many periods of the main rhythm, or of the slowest band, and at least this
+# many samples. Frames start a quarter of their length apart.
+PERIODS, LEAST_FRAME, HOPS = P["per"], P["least"], P["hops"]
+# A band's power counts from this share of its usual power, or a silent frame would count for all.
+POWER_FLOOR = P["floor"]
+# Neighbouring bands share their leakage, and what tells them apart is mostly noise.
+FRAMES = Form(growth=P["growth"], shrinkage=P["shr"])
+# The table's spectra are Welch's, on frames of this many samples, or of eight periods of a band.
+WELCH_FRAME = 256
+
+
+class Even(NamedTuple):
+    """Values on an even grid."""
+
+    values: Floats
+    step: float  # in ticks
+    places: Floats  # of the original samples on the grid
+
+
+def resampled(values: Floats, clock: Floats) -> Even:
+    """Uneven samples, such as beats, by a cubic spline at twice their rate. Gaps get a line."""
+    steps = np.diff(clock)
+    spacing = float(median_spacings(clock, np.array([0, len(clock)]))[0])
+    if len(values) < 4 or np.ptp(steps) <= 0.01 * spacing:
+        return Even(values, spacing, np.arange(len(values), dtype=float))
+    from scipy.interpolate import CubicSpline
+
+    # A pause counts for a few samples only, so that it neither costs memory nor dilutes the power.
+    times = np.append(0, np.minimum(steps, 4 * spacing).cumsum())
+    distinct, step = np.append(True, steps > 0), spacing / 2
+    grid, knots, heights = (
+        np.arange(0, times[-1] + step / 2, step),
+        times[distinct],
+        values[distinct],
+    )
+    even = np.interp(grid, knots, heights)
+    if len(knots) > 3:
+        bridged = np.diff(knots, append=np.inf)[knots.searchsorted(grid, "right") - 1] > 3 * spacing
+        even = np.where(bridged, even, CubicSpline(knots, heights)(grid))
+    return Even(even, step, times / step)
+
+
+def periodograms(values: Floats, starts: Ints, length: int) -> Floats:
+    """The power at each frequency k / length in Hann-windowed frames. A row sums to the variance."""
+    from scipy.fft import rfft
+
+    window = np.sin(np.pi * np.arange(length) / length) ** 2 if length > 2 else np.ones(length)
+    powers = np.empty((len(starts), length // 2 + 1))
+    for at in range(0, len(starts), batch := (1 << 15) // length + 1):
+        frames = sliding_window_view(values, length)[starts[at : at + batch]]
+        frames -= frames.mean(axis=1, keepdims=True)
+        frames *= window
+        transform = rfft(frames)
+        np.add(transform.real**2, transform.imag**2, out=powers[at : at + batch])
+    powers[:, 1 : (length + 1) // 2] *= 2
+    powers /= length * (window @ window)
+    return powers
+
+
+def band_weights(length: int, edges: Floats) -> Floats:
+    """How much of each frequency's bin lies in each band, given as rows of cycles per sample."""
+    lower = np.maximum(np.arange(length // 2 + 1)[:, None] - 0.5, 0) / length
+    upper = np.minimum(np.arange(length // 2 + 1)[:, None] + 0.5, length / 2) / length
+    overlap = np.minimum(upper, edges[:, 1]) - np.maximum(lower, edges[:, 0])
+    weights: Floats = np.maximum(overlap, 0) / (upper - lower)
+    return weights
+
+
+def half_octaves(length: int) -> Floats:
+    """Bands from the slowest that a frame resolves, each at least one frequency wide."""
+    edges = (
+        np.unique(
+            np.round(2 ** np.arange(0, np.log2(length) + 1, 1 / P["oct"])).clip(max=length // 2 + 1)
+        )
+        - 0.5
+    )
+    return np.column_stack([edges[:-1], edges[1:]]) / length
+
+
+def _frame_length(rows: Floats) -> int:
+    """For the period about which the most variance per octave lies."""
+    n = rows.shape[1]
+    length = 1 << int(ragged.octaves(np.array(max(min(n // P["most"] * 2, 4096), 2))))
+    starts = np.linspace(0, n - length, min(2 * n // length, 32)).astype(np.int64)
+    spectra = np.array([periodograms(row, starts, length).mean(axis=0) for row in rows])[:, 1:]
+    shares = (spectra / (spectra.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0) + 1e-300
+    period = np.exp(np.average(np.log(length / np.arange(1, len(shares) + 1)), weights=shares))
+    return (
+        int(
+            np.clip(
+                2 ** (np.round(2 * np.log2(PERIODS * period)) / 2),
+                LEAST_FRAME,
+                max(n // P["most"], LEAST_FRAME),
+            )
+        )
+        // HOPS
+        * HOPS
+    )
+
+
+class Spectrum(Model):
+    name = "spectrum"
+    least_size = 8
+    one_at_a_time = True
+    exact = False
+    change_unit = Unit(per="dB")
+
+    def check(self, timeline: Timeline) -> None:
+        seconds, bands = self.axis.tick_seconds, self.options.bands
+        self.needs_time = seconds is not None
+        super().check(timeline)
+        if bands is HRV_BANDS and seconds is None and len(timeline.index):
+            raise ValueError(
+                "bands='hrv' is in Hz, so it needs a time index, or time_unit='s' for a numeric one."
+            )
+        step = 1.0 if seconds is None else seconds * timeline.spacings.max(initial=0)
+        for name, (low, high) in (bands or {}).items() if len(timeline.index) > 1 else ():
+            # A slow pulse cuts the top of the standard bands, which is no fault of the call.
+            if (low if bands is HRV_BANDS else high) * step > 0.5 * (1 + 1e-9):
+                unit = "cycles per sample" if seconds is None else "Hz"
+                raise ValueError(
+                    f"bands[{name!r}]=({low:g}, {high:g}) lies above the Nyquist frequency, which is "
+                    f"{0.5 / step:.4g} {unit}. Lower the band, or check the unit of time."
+                )
+
+    @property
+    def columns(self) -> dict[str, Unit]:
+        bands = self.options.bands or {}
+        powers = {f"power_{name}": Unit(2) for name in bands} | (
+            {"lf_hf": NUMBER} if bands == HRV_BANDS else {}
+        )
+        return {"peak_frequency": Unit(per="frequency"), "rmssd": DATA} | powers
+
+    def _even(self, values: Floats, clock: Floats) -> Even:
+        """With the step in seconds, or in samples if there is no time axis."""
+        if self.axis.tick_seconds is None:
+            return Even(values, 1.0, np.arange(len(values), dtype=float))
+        even = resampled(values, clock)
+        return even._replace(step=even.step * self.axis.tick_seconds)
+
+    def signal(self, clean: Clean) -> Signal:
+        samples, bands = clean.samples, self.options.bands
+        n = int(samples.lengths[0])
+        rows = samples.values.reshape(-1, n)
+        if bands:
+            evens = [self._even(row, samples.clock[:n]) for row in rows]
+            edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places
+            slowest = np.minimum(
+                np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0]
+            ).min()
+            rows, length = np.array([even.values for even in evens]), max(int(PERIODS / slowest), 8)
+            hop = max(int(min(length, rows.shape[1]) * n / rows.shape[1] / HOPS), 1)
+        else:
+            length, places = _frame_length(rows) if n > LEAST_FRAME else n, None
+            hop = max(length // HOPS, 1)
+        length, centres = min(length, rows.shape[1]), np.arange(max(n // hop, 1)) * hop + hop // 2
+        centres = centres if places is None else places[centres].astype(np.int64)
+        starts = np.clip(centres - length // 2, 0, rows.shape[1] - length)
+        weights = band_weights(length, edges if bands else half_octaves(max(length, 2)))
+
+        powers = np.array([periodograms(row, starts, length) @ weights for row in rows]).transpose(
+            2, 0, 1
+        )
+        floor = POWER_FLOOR * np.median(
+            powers[..., :: len(starts) // 256 + 1], axis=2, keepdims=True
+        )
+        logs = np.log(powers + floor + 1e-10 * powers.mean(axis=(0, 2), keepdims=True) + 1e-100)
+        logs = frozen(logs.reshape(len(logs), -1))
+        signal = Signal.of(
+            logs[0], LocalNoise(logs[0], np.arange(len(rows) + 1) * len(starts)), FRAMES, P["ls"]
+        )
+        signal.channels, signal.stride = logs, hop
+        return signal
+
+    def fit(self, pieces: Pieces) -> Columns:
+        count, bands = len(pieces.n), self.options.bands or {}
+        squares = np.append(np.diff(pieces.values) ** 2, 0)
+        squares[pieces.cuts[1:] - 1] = 0
+        columns = levels(pieces) | {
+            "rmssd": np.sqrt(ragged.sums(squares, pieces.cuts) / (pieces.n - 1))
+        }
+        del columns["change_se"]
+        edges = np.array(list(bands.values())).reshape(-1, 2)
+        columns["peak_frequency"], columns["change"] = np.full((2, count), np.nan)
+        powers = np.full((count, len(bands)), np.nan)
+        for first, stop in itertools.pairwise(np.flatnonzero(np.append(pieces.opens, True))):
+            own = slice(first, stop)
+            columns["peak_frequency"][own], powers[own], columns["change"][own] = self._spectra(
+                pieces, pieces.cuts[first : stop + 1], edges
+            )
+        columns |= {f"power_{name}": power for name, power in zip(bands, powers.T, strict=True)}
+        if bands == HRV_BANDS:
+            columns["lf_hf"] = columns["power_lf"] / columns["power_hf"]
+        return columns
+
+    def _spectra(self, pieces: Pieces, cuts: Ints, edges: Floats) -> tuple[Floats, Floats, Floats]:
+        """For the segments of one series: the peak frequency, the bands' powers and the change."""
+        own = slice(cuts[0], cuts[-1])
+        even = self._even(pieces.values[own], pieces.clock[own])
+        starts = np.round(even.places[cuts[:-1] - cuts[0]]).astype(np.int64)
+        n = np.maximum(
+            np.round(even.places[cuts[1:] - cuts[0] - 1]).astype(np.int64) + 1 - starts, 1
+        )
+        n = np.minimum(n, len(even.values) - starts)
+        edges = edges * even.step
+        slowest = np.minimum(np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0])
+        longest = int(
+            max(WELCH_FRAME * len(even.values) / (cuts[-1] - cuts[0]), 8 / slowest.min(initial=1))
+        )
+        compared = edges if len(edges) else half_octaves(LEAST_FRAME)
+        peaks, powers = np.full(len(n), np.nan), np.full((len(n), len(compared)), np.nan)
+        # Segments whose frames have the same length are done together.
+        lengths = np.where(
+            n >= longest, longest, n >> (shift := np.maximum(ragged.octaves(n) - 2, 0)) << shift
+        )
+        for length in np.unique(lengths[lengths > 1]).tolist():
+            rows = np.flatnonzero(lengths == length)
+            counts = -(-2 * (n[rows] - length) // length) + 1
+            owner = rows.repeat(counts)
+            frames = starts[owner] + ragged.ranks(counts) * (n[owner] - length) // np.maximum(
+                counts - 1, 1
+            ).repeat(counts)
+            spectra = ragged.means(
+                periodograms(even.values, frames, length).T, ragged.offsets_of(counts)
+            ).T
+            peaks[rows] = np.where(
+                spectra.any(axis=1), spectra[:, 1:].argmax(axis=1) + 1, np.nan
+            ) / (length * even.step)
+            powers[rows] = spectra @ band_weights(length, compared)
+        if len(edges):
+            powers[n[:, None] * slowest < 1] = np.nan
+        decibels = 10 * np.log10((powers + 1e-300) / (before(powers) + 1e-300))
+        change = np.sqrt(np.nansum(decibels**2, axis=1) / np.isfinite(decibels).sum(axis=1))
+        return peaks, powers[:, : len(edges)], change

@@ -1,0 +1,117 @@
+"""Rare artefacts: samples that lie far from the median of their neighbours."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.blocks import LARGEST_STEP
+from ..kernels.jit import Floats, Ints
+from ..kernels.spikes import find_spikes
+from .local import BLOCK, GROSS_SIGMAS, LocalNoise
+
+# A median that reaches r samples to each side removes bursts of up to r. The reach grows until a
+# longer burst is this unlikely anywhere in the series.
+LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
+# Data rest on a bound if their median is at most this many times as far from it as from their
+# 80% point: 0.75 for exponential noise, and over 2.5 for Gaussian noise.
+NEAR_BOUND = 1.3
+# Where large values are the way of the data, an artefact is this many standard deviations off.
+BEYOND_SKEW = 100
+
+
+class Outliers(NamedTuple):
+    places: Ints
+    medians: Floats  # what stands in for them during the search
+    reach: Ints  # of each series: the longest burst that counts
+    bound: Floats  # of each series whose large values are its way; else NaN
+
+
+def no_outliers(series: int, reach: int = 0) -> Outliers:
+    return Outliers(
+        np.empty(0, np.int64), np.empty(0), np.full(series, reach), np.full(series, np.nan)
+    )
+
+
+def find_outliers(values: Floats, local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
+    """The outliers of each series, in bursts of at most `longest` samples."""
+    found = no_outliers(len(local.lengths), min(LEAST_REACH, longest))
+    # The largest of n Gaussian values is about √(2 log n), which nears the limit in a long series.
+    sigmas = np.maximum(np.sqrt(2 * np.log(local.lengths)) + 1, GROSS_SIGMAS)
+    limits = local.per_block(sigmas) * local.robust_std
+    suspect = local.survey[LARGEST_STEP] > limits
+    if not longest or not suspect.any():
+        return found
+    suspect[:-1] |= suspect[1:]  # a block's steps reach back into the one before
+    block = suspect.nonzero()[0]
+    series = ragged.run_of(local.firsts, block)
+
+    def search(reach: Ints) -> tuple[Ints, Floats]:
+        fits = (2 * reach < local.lengths)[series]
+        b, s = block[fits], series[fits]
+        spans = np.empty((len(b), 5), np.int64)
+        spans.T[:] = (
+            local.edges[b],
+            local.edges[b + 1],
+            local.offsets[s],
+            local.offsets[s + 1],
+            reach[s],
+        )
+        room = (spans[:, 1] - spans[:, 0]).sum()
+        places, medians = np.empty(room, np.int64), np.empty(room)
+        count = find_spikes(values, spans, limits[b], np.empty(2 * MOST_REACH + 1), places, medians)
+        return places[:count].copy(), medians[:count].copy()
+
+    def counts(places: Ints) -> Ints:
+        return ragged.lengths_of(places.searchsorted(local.offsets))
+
+    (places, medians), reach = search(found.reach), found.reach
+    if not len(places):
+        return found
+    if ((wider := np.minimum(_reach(places, local), longest)) > reach).any():
+        more = search(wider)
+        # If most of what a wide median removes comes in long runs, those are signal.
+        reach = np.where(counts(more[0]) <= 3 * counts(places), wider, reach)
+        places, medians = more if (reach == wider).all() else search(reach)
+
+    studied = np.flatnonzero((counts(places) > 0) & (local.lengths >= BLOCK))
+    found.bound[studied] = _bounds(values, local, studied, counts(places)[studied])
+    if (skewed := ~np.isnan(found.bound)).any():
+        owner = ragged.run_of(local.offsets, places)
+        usual = ragged.means(local.robust_std, local.firsts)[owner]
+        kept = ~skewed[owner] | (np.abs(values[places] - medians) > BEYOND_SKEW * usual)
+        places, medians, reach = places[kept], medians[kept], np.where(skewed, found.reach, reach)
+    return Outliers(places, medians, reach, found.bound)
+
+
+def _reach(places: Ints, local: LocalNoise) -> Ints:
+    """Spikes may fill most of a window by chance, or because one brings on the next."""
+    series, n = ragged.run_of(local.offsets, places), local.lengths
+    count = np.bincount(series, minlength=len(n))
+    follows = (np.diff(places) == 1) & (np.diff(series) == 0)
+    pairs = np.bincount(series[1:][follows], minlength=len(n))
+    # A window of 2 r + 1 gains one more spike at about four times their rate.
+    chance = np.maximum(4 * count / n, np.minimum((pairs - 1) / (count + 1), 0.25)).clip(1e-9, 0.5)
+    reach = np.ceil(np.log(BURST_RISK / np.maximum(count, 1)) / np.log(chance))
+    return np.maximum(np.minimum(reach, n // 16), LEAST_REACH).astype(np.int64)
+
+
+def _bounds(values: Floats, local: LocalNoise, series: Ints, spikes: Ints) -> Floats:
+    """The extreme on which most stretches of each series rest, as rain and counts do on 0, or NaN."""
+    stride = np.minimum(local.lengths[series] // BLOCK, 4)[:, None]
+    room = local.lengths[series, None] - BLOCK * stride
+    starts = local.offsets[series, None] + np.arange(32) * room // 31
+    sample = values[starts[..., None] + np.arange(BLOCK) * stride[..., None]]
+    sample.sort(axis=2)
+    noise = local.robust_std[ragged.run_of(local.edges, starts + BLOCK * stride // 2)]
+    bounds = np.full(len(series), np.nan)
+    for sign, ordered in ((-1, -sample[..., ::-1]), (1, sample)):
+        # The second least, in case one is an artefact.
+        least = np.partition(ordered[..., 0], 1, axis=1)[:, 1]
+        median, high = ordered[..., BLOCK // 2], ordered[..., BLOCK * 4 // 5]
+        rests = median - least[:, None] <= np.minimum(NEAR_BOUND * (high - median), 3 * noise)
+        # A constant with a spike or two has no way of its own.
+        varies = (spikes > 3) | (high > median).any(axis=1)
+        tail = (ordered[..., -1] > median).any(axis=1)
+        bounds = np.where((rests.mean(axis=1) > 0.5) & varies & tail, sign * least, bounds)
+    return bounds

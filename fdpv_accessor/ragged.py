@@ -1,0 +1,67 @@
+"""Arithmetic on many runs that are laid end to end, and that start at `offsets`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .kernels.jit import Floats, Ints, frozen
+from .kernels.moments import means_and_squares
+
+
+def offsets_of(counts: Ints) -> Ints:
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
+
+
+def lengths_of(offsets: Ints) -> Ints:
+    return offsets[1:] - offsets[:-1]
+
+
+def owners(counts: Ints) -> Ints:
+    """The run of each element."""
+    return np.arange(len(counts)).repeat(counts)
+
+
+def ranks(counts: Ints) -> Ints:
+    """The place of each element within its run."""
+    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+
+
+def run_of(offsets: Ints, places: Ints) -> Ints:
+    return offsets.searchsorted(places, "right") - 1
+
+
+def sums(values: NDArray[Any], offsets: Ints) -> Floats:
+    """The sum of each run along the last axis. No run may be empty."""
+    totals: Floats = np.add.reduceat(values, offsets[:-1], axis=-1, dtype=np.float64)
+    return totals
+
+
+def means(values: NDArray[Any], offsets: Ints) -> Floats:
+    return sums(values, offsets) / lengths_of(offsets)
+
+
+def medians(values: Floats, owner: Ints, runs: int) -> Floats:
+    """The upper median of the values of each run; NaN if it has none."""
+    counts = np.bincount(owner, minlength=runs)
+    ordered = np.append(values[np.lexsort((values, owner))], np.nan)
+    return np.where(counts > 0, ordered[counts.cumsum() - (counts + 1) // 2], np.nan)
+
+
+def octaves(values: NDArray[Any]) -> Ints:
+    """The whole part of log2, and 0 for values under 1."""
+    return np.maximum(np.frexp(values)[1] - 1, 0).astype(np.int64)
+
+
+def spread(per_run: NDArray[Any], counts: Ints) -> NDArray[Any]:
+    """A value for each element, along the last axis. That of a lone run is left to broadcast."""
+    return per_run if len(counts) == 1 else per_run.repeat(counts, axis=-1)
+
+
+def moments(values: Floats, offsets: Ints) -> Floats:
+    """Two rows: the mean of each run, and its sum of squares about that. NaN if it is empty."""
+    out = np.full((2, len(offsets) - 1), np.nan)
+    means_and_squares(frozen(values), offsets, out)
+    return out

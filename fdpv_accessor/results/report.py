@@ -1,0 +1,227 @@
+"""The numbers of the table, for the series of one chunk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..models.base import Columns, Pieces, Unit
+from ..models.slope import KNOTS
+from ..search.ladder import noise_within
+from ..search.signal import Cuts
+from ..search.significance import Tests, adjusted, test_boundaries
+from ..segmentation import Segmentation
+
+
+@dataclass
+class Segments:
+    """The segments of many series, in order."""
+
+    # The table's numbers; `series` and `segment`; and the rows `first`, `last`, `lo` and `hi`.
+    columns: Columns
+    # For each series: `series`, `samples`, `segments`, `windows`, and what is known of its noise.
+    per_series: Columns
+
+
+def pieces_of(
+    segmentation: Segmentation, cuts: Ints, knots: Floats, errors: Tests | None = None
+) -> Pieces:
+    """For segments that are not empty."""
+    net, clean, robust = segmentation.net, segmentation.clean, segmentation.request.robust
+    values, clock, exog = net.values, net.clock, net.exog
+    if segmentation.model.regresses:
+        values = segmentation.raw.values - segmentation.background.at_samples(covariates=False)
+    opens = np.zeros(len(cuts), bool)
+    opens[cuts.searchsorted(net.offsets)] = True
+    starts = clock[cuts[:-1]] if len(clock) else np.zeros(len(cuts) - 1)
+    if robust and len(places := clean.outliers.places):
+        # A segment of outliers alone is described by them.
+        only = np.diff(places.searchsorted(cuts)) == np.diff(cuts)
+        places = places[~only[ragged.run_of(cuts, places)]]
+        kept = np.ones(len(values), bool)
+        kept[places] = False
+        values, cuts = values[kept], cuts - places.searchsorted(cuts)
+        clock, exog = (
+            clock[kept] if len(clock) else clock,
+            exog.compress(kept, axis=1) if len(exog) else exog,
+        )
+    errors = errors or Tests.blank(len(cuts) - 1)
+    return Pieces(
+        frozen(values),
+        clock,
+        exog,
+        cuts,
+        opens[:-1],
+        starts,
+        knots,
+        errors.variance,
+        errors.own_variance,
+        robust,
+    )
+
+
+def report(segmentation: Segmentation) -> Segments:
+    found, layout, signal = segmentation.found, segmentation.layout, segmentation.signal
+    shared, knots = segmentation.shared(found.at), found.knots[:-1]
+    own = layout.own_cuts(shared)
+    channels = (len(own) - 1) // (len(shared) - 1)
+
+    def each(values: Floats) -> Floats:
+        return values if channels == 1 else np.tile(values, channels)
+
+    tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
+    n = ragged.lengths_of(own)
+    filled = n > 0
+    cuts, own_knots = np.append(own[:-1][filled], own[-1]), each(knots[:, 0])[filled]
+    errors = tests
+    if signal is not segmentation.plain:
+        fixed = np.append(each(found.fixed[:-1])[filled], True)
+        fixed[cuts.searchsorted(segmentation.raw.offsets)] = True
+        own_knots[fixed[:-1]] = np.nan
+        given, plain = Cuts(cuts, fixed), segmentation.plain
+        errors = test_boundaries(plain, given, noise_within(plain, given), own_knots)
+    pieces = pieces_of(segmentation, cuts, own_knots, errors)
+    if (
+        not pieces.robust
+        and not layout.joint
+        and (classical := segmentation.model.classical_tests(pieces))
+    ):
+        tests = classical
+        tests.statistic[found.fixed[:-1]] = np.nan
+
+    p, p_adjusted, sudden = _p_values(segmentation, tests)
+    columns = _fits(
+        segmentation, pieces, filled, each(tests.statistic * tests.df_num), each(sudden)
+    )
+    columns |= _summaries(segmentation, own)
+    columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted)}
+    columns["significant"] = columns["p_adjusted"] < segmentation.request.options.p1
+    columns |= _positions(segmentation, shared, channels)
+    if KNOTS[0] in segmentation.model.columns:  # as ticks from the segment's first sample
+        distances = knots - layout.clock[shared[:-1], None]
+        distances[columns["segment"][: len(knots)] == 0] = 0
+        columns |= {
+            name: each(np.nan_to_num(d)) for name, d in zip(KNOTS, distances.T, strict=True)
+        }
+    if layout.joint:
+        columns["share"] = np.where(
+            np.isnan(columns["p_value"]), np.nan, segmentation.shares().reshape(-1)
+        )
+    return Segments(columns, _noise_summary(segmentation))
+
+
+def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats, Floats]:
+    """Each boundary's p-value, the same adjusted, and its z-score if its shape is what tells."""
+    found, signal, p = segmentation.found, segmentation.signal, tests.p_values()
+    if segmentation.request.known is not None:  # Bonferroni
+        series = ragged.run_of(signal.offsets, found.at[:-1])
+        return p, np.minimum(p * np.bincount(series, ~np.isnan(p))[series], 1), np.zeros(len(p))
+    p_adjusted, scores = adjusted(p, signal, found.cuts, segmentation.noise), np.zeros(len(p))
+    if len(sudden := (found.p_adjusted[:-1] < p_adjusted).nonzero()[0]):
+        from scipy.special import ndtri
+
+        p[sudden], p_adjusted[sudden] = found.p_values[sudden], found.p_adjusted[sudden]
+        scores[sudden] = -ndtri(np.maximum(p[sudden], 1e-300) / 2)
+    return p, p_adjusted, scores
+
+
+def _fits(
+    segmentation: Segmentation, pieces: Pieces, filled: Flags, squares: Floats, scores: Floats
+) -> Columns:
+    """The model's columns in the user's units, missing for a channel with no sample in a segment."""
+    model = segmentation.model
+    fits = model.fit(pieces)
+    size = np.abs(fits["change"])
+    # The change of several parameters is the length of a vector, whose error the test implies.
+    fits.setdefault("change_se", size / np.sqrt(squares[filled]))
+    fits["change_se"] = np.where(
+        scores[filled] > 0, np.minimum(fits["change_se"], size / scores[filled]), fits["change_se"]
+    )
+    lone = pieces.opens | ~np.concatenate([[True], filled[:-1]])[filled]
+    fits["change"][lone] = np.nan
+    fits["change_se"][np.isnan(fits["change"])] = np.nan
+
+    units: dict[str, Unit] = model.columns | dict.fromkeys(
+        ("change", "change_se"), model.change_unit
+    )
+    scales, columns = segmentation.raw.scales, {}
+    scale = scales[pieces.opens.cumsum() - 1] if (scales != 1).any() else None
+    for name in units.keys() - KNOTS:
+        values, (power, per) = fits[name], units[name]
+        for _ in range(power if scale is not None else 0):
+            values = values / scale
+        columns[name] = values * model.axis.slope_ticks if per == "slope" else values
+    if filled.all():
+        return columns
+    spread = np.full((len(columns), len(filled)), np.nan)
+    spread[:, filled] = list(columns.values())
+    return dict(zip(columns, spread, strict=True))
+
+
+def _summaries(segmentation: Segmentation, cuts: Ints) -> Columns:
+    """Of the raw samples, as pandas gives them."""
+    values, n, unit = segmentation.chunk.values, ragged.lengths_of(cuts), np.ones(1)
+    if not segmentation.raw.bounded or (segmentation.raw.scales != 1).any():
+        largest = np.maximum.reduceat(np.append(np.abs(values), 0), cuts[:-1])
+        unit = np.ldexp(1.0, np.frexp(largest)[1] - 1)
+        values = values / unit.repeat(n)
+    mean, squares = ragged.moments(values, cuts)
+    outliers = ragged.lengths_of(segmentation.clean.outliers.places.searchsorted(cuts))
+    return {
+        "n": n,
+        "mean": mean * unit,
+        "std": np.sqrt(squares / (n - 1)) * unit,
+        "n_outliers": outliers,
+    }
+
+
+def _positions(segmentation: Segmentation, shared: Ints, channels: int) -> Columns:
+    """From places among the samples to rows of each series, missing ones included."""
+    chunk, layout, found = segmentation.chunk, segmentation.layout, segmentation.found
+    counts = ragged.lengths_of(shared.searchsorted(layout.offsets))
+    occupied = (chunk.lengths > 0).nonzero()[0]
+    unit = np.zeros(len(shared) - 1, np.int64) if layout.joint else occupied.repeat(counts)
+    places = np.empty((4, len(unit)), np.int64)
+    places[0], places[1] = shared[:-1], shared[1:] - 1
+    places[2:] = segmentation.shared(found.bounds[:-1].T)
+    if segmentation.signal.stride > 1:
+        half = (
+            segmentation.signal.stride // 2 * (segmentation.search is not None) * ~found.fixed[:-1]
+        )
+        places[2:] = np.clip(places[2:] + [-half, half], 0, layout.offsets[-1] - 1)
+    rows = layout.rows(places) - chunk.row_offsets[unit]
+    segment = ragged.ranks(counts)
+    start_pos, stop_pos = (
+        rows[0] * (segment > 0),
+        chunk.row_offsets[unit + 1] - chunk.row_offsets[unit],
+    )
+    np.copyto(stop_pos[:-1], start_pos[1:], where=segment[1:] > 0)
+    columns = dict(zip(("first", "last", "lo", "hi"), rows, strict=True))
+    columns |= {"segment": segment, "start_pos": start_pos, "stop_pos": stop_pos}
+    if not layout.joint:
+        return columns | {"series": chunk.series[unit]}
+    return {name: np.tile(own, channels) for name, own in columns.items()} | {
+        "series": chunk.series[occupied].repeat(len(unit))
+    }
+
+
+def _noise_summary(segmentation: Segmentation) -> Columns:
+    """What `attrs` says of the noise behind the p-values, for a lone series."""
+    if not segmentation.request.lone:
+        return {}
+    noise, signal, search = segmentation.noise, segmentation.signal, segmentation.search
+    rows, curves = np.arange(len(signal.lengths)), noise.curves
+    clean = segmentation.clean
+    # The search may have run on a transform of the data, whose own variance would mean little.
+    local = ragged.means(clean.local.variance, clean.local.firsts)
+    level = np.sqrt(curves.marginal_variance(noise.lengths) * local) / segmentation.raw.scales
+    scale = np.cbrt(signal.lengths) if search is None else search.time_scales / 3
+    # The share of the long-run variance that comes too slowly to count as noise in the description.
+    fast = (
+        signal.form.growth
+        * curves.variance(rows, scale)
+        / curves.variance(rows, signal.lengths / 2)
+    )
+    times = noise.correlation_times * signal.stride
+    return {"noise_level": level, "correlation_time": times, "drift": np.maximum(1 - fast, 0)}

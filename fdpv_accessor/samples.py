@@ -1,0 +1,103 @@
+"""The valid samples of many series, in units that are safe to square, and their outliers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from . import ragged
+from .chunks import Chunk
+from .kernels.jit import Floats, Ints, frozen
+from .noise.local import LocalNoise
+from .noise.outliers import MOST_REACH, Outliers, find_outliers, no_outliers
+
+# Values outside this range are rescaled, by a power of two, so that their fourth powers are finite.
+SMALLEST, LARGEST = 1e-30, 1e50
+NO_CLOCK = frozen(np.empty(0))
+
+
+@dataclass
+class Samples:
+    """Series that are not empty, laid end to end."""
+
+    values: Floats
+    offsets: Ints
+    clock: Floats  # ticks from the start of each one's group; empty unless it is needed
+    exog: Floats  # covariates × samples
+    scales: Floats  # by which each series was multiplied
+    bounded: bool = True  # no value is over LARGEST
+
+    @classmethod
+    def of(cls, chunk: Chunk, clocked: bool) -> "Samples":
+        occupied = chunk.lengths > 0
+        offsets, largest = chunk.offsets[np.append(True, occupied)], chunk.magnitudes[occupied]
+        values, scales = chunk.values, np.ones(len(largest))
+        for s in ((largest > LARGEST) | ((largest < SMALLEST) & (largest > 0))).nonzero()[0]:
+            own = np.abs(values[offsets[s] : offsets[s + 1]])
+            typical = np.quantile(own[own > 0], 0.5, method="lower")  # a fill value is not
+            scales[s] = np.ldexp(
+                1.0, min(-np.frexp(typical)[1], 960 - np.frexp(largest[s])[1], 1000)
+            )
+        if (scales != 1).any():
+            values = frozen(values * scales.repeat(chunk.lengths[occupied]))
+        bounded = not (largest * scales > LARGEST).any()
+        return cls(
+            values, offsets, chunk.clock if clocked else NO_CLOCK, chunk.exog, scales, bounded
+        )
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return ragged.lengths_of(self.offsets)
+
+    def with_values(self, values: Floats) -> "Samples":
+        return replace(self, values=frozen(values))
+
+
+@dataclass
+class Clean:
+    """Samples whose outliers have given way to the median around them."""
+
+    samples: Samples
+    local: LocalNoise
+    outliers: Outliers
+    robust: bool  # False if the noise is taken as white and Gaussian, and outliers are left in
+
+    @classmethod
+    def of(
+        cls, samples: Samples, robust: bool, longest: int = MOST_REACH, keep_ends: bool = False
+    ) -> "Clean":
+        """Clean bursts of at most `longest`. With `keep_ends`, a burst that ends a series is data."""
+        if not samples.bounded:
+            samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
+        local = LocalNoise(samples.values, samples.offsets)
+        outliers = find_outliers(samples.values, local, longest)
+        if keep_ends:
+            outliers = _inner(outliers, samples.offsets)
+        if robust and len(outliers.places):
+            values = samples.values.copy()
+            values[outliers.places] = outliers.medians
+            samples = samples.with_values(values)
+            local = LocalNoise(samples.values, samples.offsets)
+        return cls(samples, local, outliers, robust)
+
+    def like(self, samples: Samples) -> "Clean":
+        """Other samples of the same series, which need no cleaning."""
+        outliers = no_outliers(0)._replace(reach=self.outliers.reach, bound=self.outliers.bound)
+        return Clean(samples, LocalNoise(samples.values, samples.offsets), outliers, self.robust)
+
+    @property
+    def least(self) -> Ints:
+        """A segment is longer than a burst of outliers."""
+        return self.outliers.reach * self.robust + 1
+
+
+def _inner(outliers: Outliers, offsets: Ints) -> Outliers:
+    places = outliers.places
+    series = ragged.run_of(offsets, places)
+    opens = (np.diff(places, prepend=-2) > 1) | (places == offsets[series])
+    burst = opens.cumsum() - 1
+    at_end = (
+        np.bincount(burst, (places == offsets[series]) | (places + 1 == offsets[series + 1])) > 0
+    )
+    kept = ~(at_end & (np.bincount(burst) > 1))[burst]
+    return outliers._replace(places=places[kept], medians=outliers.medians[kept])

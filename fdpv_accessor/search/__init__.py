@@ -1,0 +1,1 @@
+"""Finding boundaries: the default search, exact least squares, and the published steps."""

@@ -1,0 +1,85 @@
+"""Step 1: the peaks of the filtered derivative at every scale, and its variance there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.derivative import RELATIVE, TYPICAL, scan
+from ..kernels.jit import Floats, Ints, frozen
+from ..noise.curve import LEAST_RELATIVE, interpolate
+from .signal import Signal
+
+# Orthonormal contrasts of four blocks. The first compares two means. The other two are blind to a
+# line, and see a kink and a jump.
+STEP = np.array([[-1.0, -1, 1, 1]]) / 2
+KINK_AND_JUMP = np.array([[1, -1, -1, 1] / np.sqrt(4), [-1, 3, -3, 1] / np.sqrt(20)])
+# The derivative's variance is winsorised at this many times that of the scale before. Smooth noise
+# grows eightfold from one to the next, so what is larger still is a change.
+WINSOR = 20.0
+
+
+@dataclass
+class Candidates:
+    places: Ints
+    octaves: Ints  # of each series' finest blocks
+    last: Ints  # its coarsest scale
+    log_variance: Floats  # V at each scale, changes and all
+    slow_variance: Floats  # the typical V at a third of the time scale, in the data's units
+
+    def variance(self, series: Ints, windows: Floats) -> Floats:
+        levels = np.log2(windows / 2) - self.octaves[series]
+        return np.exp(interpolate(self.log_variance, series, levels, self.last[series]))
+
+    @property
+    def least_variance(self) -> Floats:
+        """The least V at the scales that have many windows, or 1 if that is less."""
+        rows = np.arange(len(self.last))
+        least = np.minimum.accumulate(self.log_variance, axis=1)[rows, np.maximum(self.last - 3, 0)]
+        return np.exp(np.minimum(least, 0))
+
+
+def find_candidates(signal: Signal, time_scales: Floats, windows: Ints | None) -> Candidates:
+    """Scan from about half of the `windows` upwards, or else from the finest scale that pays."""
+    n = signal.lengths
+    if windows is None:
+        # The price of a change grows with n, and with it the shortest window that can tell one.
+        octaves = (n >= 1 << 11).astype(np.int64) + (n >= 1 << 17)
+    else:
+        octaves = ragged.octaves(np.minimum(windows // 4, n // 8))
+    means, firsts = signal.coarsened([_scores(signal)], octaves)
+    blocks = ragged.lengths_of(firsts)
+    last, most = np.maximum(ragged.octaves(blocks) - 2, 0), int(blocks.max())
+    slow = np.minimum(np.maximum(np.log2(time_scales / 6) - octaves, 0), last)
+
+    variances, peaks = np.ones((len(n), 2, last.max() + 1)), np.zeros(firsts[-1] + 1, bool)
+    contrasts = KINK_AND_JUMP if signal.form.lines else STEP
+    scan(
+        means, firsts, 1 << octaves, slow.astype(np.int64), contrasts, WINSOR, LEAST_RELATIVE,
+        np.empty((len(means), most // 2 + 1)), np.empty(most), variances, peaks,
+    )  # fmt: skip
+    block = peaks.nonzero()[0]
+    series, rows = ragged.run_of(firsts, block), np.arange(len(n))
+    places = signal.offsets[series] + ((block - firsts[series]) << octaves[series])
+
+    logs = np.log(variances + 1e-300)
+    # The squared mean root of χ² / df is about 1 / (1 + 0.57 / df): 2 / π for one.
+    typical = np.exp(interpolate(logs[:, TYPICAL], rows, slow, last))
+    typical *= 1 + 0.57 / ((len(means) - 1) * len(contrasts))
+    # Where events are sparse, most windows are empty, and the mean root says too little.
+    white = np.exp(np.minimum(interpolate(logs[:, RELATIVE], rows, slow, last), 0))
+    slow_variance = np.maximum(typical, white * signal.mean_variance)
+    return Candidates(places, octaves, last, logs[:, RELATIVE], slow_variance)
+
+
+def _scores(signal: Signal) -> Floats:
+    """Series whose means move when a parameter does: for a coefficient, regressor × residual."""
+    if signal.form.lines or not len(signal.design):
+        return signal.channels
+    n, (q, c) = signal.lengths, signal.shape
+    x = signal.design - ragged.spread(ragged.means(signal.design, signal.offsets), n)
+    x /= ragged.spread(np.sqrt(ragged.means(x * x, signal.offsets)) + 1e-300, n)
+    scores = np.empty((q + 1, c, x.shape[1]))
+    scores[0] = signal.channels - ragged.spread(ragged.means(signal.channels, signal.offsets), n)
+    np.multiply(x[:, None], scores[0], out=scores[1:])
+    return frozen(scores.reshape(-1, x.shape[1]))

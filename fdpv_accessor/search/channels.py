@@ -1,0 +1,139 @@
+"""Several channels as one signal, in which each has the same noise and none repeats another."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..noise.local import LEAST_VARIANCE, ROUNDING, LocalNoise
+from .signal import Signal
+
+# The covariance of c channels takes c² memory and c³ time.
+MOST_CHANNELS = 2000
+# A window with over this many times the usual energy may hold a change, and is scaled down to that.
+USUAL_ENERGY = 4.0
+
+
+def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
+    """The channels' filtered derivatives in standard form, and where each series' windows start.
+
+    The window is about the cube root of the length: long enough to show most of a short memory,
+    and short enough that few windows hold a change.
+    """
+    octaves = ragged.octaves(np.cbrt(signal.lengths))
+    means, firsts = signal.coarsened([signal.channels], octaves)
+    order, counts = 1 + signal.form.lines, ragged.lengths_of(firsts)
+    steps = np.zeros_like(means[:-1])
+    steps[:, order:] = np.diff(means[:-1], order)
+    steps[:, ragged.ranks(counts) < order] = 0
+    return steps * ragged.spread(np.sqrt((1 << octaves) / (4 * order - 2)), counts), firsts
+
+
+def _scales(signal: Signal) -> Floats:
+    """For each series of one channel, the inverse of its noise at that scale; 0 if it is constant."""
+    steps, firsts = _derivatives(signal)
+    local, counts = signal.mean_variance, ragged.lengths_of(firsts)
+    variance = np.pi / 2 * (ragged.sums(np.abs(steps[0]), firsts) / np.maximum(counts - 1, 1)) ** 2
+    moves = variance > (ROUNDING * signal.channels[0, signal.offsets[:-1]]) ** 2
+    # Few windows, or sparse events, can make the derivative's own spread much too small.
+    variance = (
+        np.maximum(local, variance * 1e-12) if signal.white else np.maximum(variance, local / 4)
+    )
+    return np.where(moves, 1 / np.sqrt(variance), 0)
+
+
+def stacked(signals: list[Signal]) -> Signal:
+    """Signals of one channel each, of the same series, as one."""
+    first = signals[0]
+    channels, variance = np.empty((len(signals), first.offsets[-1])), np.zeros(len(first.variance))
+    for row, signal in zip(channels, signals, strict=True):
+        scales = _scales(signal)
+        np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
+        variance += signal.variance * ragged.spread(scales**2, ragged.lengths_of(signal.firsts))
+    return replace(
+        first,
+        channels=frozen(channels),
+        variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
+        kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
+        least=np.max([signal.least for signal in signals], axis=0),
+    )
+
+
+def filled(values: Floats, missing: Flags) -> Floats:
+    """Rows whose gaps follow the line between the means on both sides, over as many samples."""
+    values = values.copy()
+    for row, absent in zip(values, missing, strict=True):
+        if absent.all() or not absent.any():
+            row[absent] = 0
+            continue
+        known, gaps = np.flatnonzero(~absent), np.flatnonzero(absent)
+        after = gaps - np.arange(len(gaps))  # how many known samples come before
+        width, origin = np.bincount(after)[after], row[known[0]]
+        sums = np.zeros((2, len(known) + 1))
+        np.cumsum([row[known] - origin, known], axis=1, out=sums[:, 1:])
+        sides = []
+        for lo, hi in ((after - width, after), (after, after + width)):
+            lo = np.clip(lo, 0, np.maximum(len(known) - width, 0))
+            hi = np.clip(np.maximum(hi, lo + width), 1, len(known))
+            sides.append((sums[:, hi] - sums[:, lo]) / (hi - lo))
+        (left, left_at), (right, right_at) = sides
+        share = np.clip((gaps - left_at) / np.maximum(right_at - left_at, 1e-9), 0, 1)
+        row[gaps] = origin + left + (right - left) * share
+    return values
+
+
+def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats]:
+    """Series of one length as the channels of one series, and the same before they are mixed."""
+    n = int(signal.lengths[0])
+    rows = signal.channels.reshape(-1, n)
+    if missing is not None and missing.any():
+        rows = filled(rows, np.tile(missing, (len(signal.channels), 1)))
+    each = _each_row(signal, rows)
+    scales = _scales(each)
+    standard = rows - rows[:, :1]
+    standard *= scales[:, None]
+    kept = np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
+    steps = _derivatives(each)[0].reshape(len(rows), -1)[kept] * scales[kept, None]
+    mixing, own = _whitening(steps, signal.form.shrinkage)
+    mixed = frozen(mixing @ (standard if len(mixing) == len(rows) else standard[kept[own]]))
+
+    each = _each_row(signal, mixed)
+    blocks = each.firsts[1]
+    return replace(
+        signal,
+        channels=mixed,
+        offsets=np.array([0, n]),
+        edges=each.edges[: blocks + 1],
+        firsts=each.firsts[:2],
+        variance=each.variance.reshape(len(mixed), -1).mean(axis=0),
+        kurtosis=each.kurtosis.mean(keepdims=True) / len(mixed),
+        least=signal.least.min(keepdims=True),
+        design=frozen(signal.design[:, :n]),
+    ), standard
+
+
+def _each_row(signal: Signal, rows: Floats) -> Signal:
+    """The rows as series of their own."""
+    values = frozen(rows).reshape(-1)
+    local = LocalNoise(values, np.arange(len(rows) + 1) * rows.shape[1])
+    return Signal.of(values, local, signal.form, white=signal.white)
+
+
+def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:
+    """The matrix that decorrelates the channels that repeat no other, and which those are.
+
+    Correlations are shrunk by the share of their squares that is error (Schäfer and Strimmer 2005).
+    """
+    steps = steps / np.sqrt(np.maximum((steps**2).mean(axis=0) / USUAL_ENERGY, 1))
+    unit = steps / (np.sqrt((steps**2).sum(axis=1, keepdims=True)) + 1e-300)
+    correlations = unit @ unit.T
+    np.fill_diagonal(correlations, 0)
+    own = ~np.tril(np.abs(correlations) > 1 - 1e-12).any(axis=1)
+    correlations, squares = correlations[np.ix_(own, own)], unit[own] ** 2
+    total = (correlations**2).sum() + 1e-300
+    # Neighbouring windows overlap, which raises the error by half.
+    error = 1.5 * ((squares.sum(axis=0) ** 2).sum() - (squares**2).sum() - total / steps.shape[1])
+    shrinkage = np.clip(error / total, least_shrinkage, 1)
+    values, vectors = np.linalg.eigh((1 - shrinkage) * correlations + np.eye(own.sum()))
+    return (vectors / np.sqrt(values)) @ vectors.T, own

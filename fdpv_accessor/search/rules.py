@@ -1,0 +1,122 @@
+"""Where boundaries may lie, and moving them to the best such place."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.locate import PLACES, relocate
+from ..kernels.moments import moment_table
+from ..kernels.room import pack, search_runs
+from .signal import Cuts, Signal
+
+# Two lines are placed as a hinge unless a jump gains this many variances, as it would by chance
+# in about one of 500 hinges.
+JUMP_PRICE = 10.0
+
+
+def first_later(clock: Floats, starts: Ints, stops: Ints, times: Floats) -> Ints:
+    """In each run of samples, the first that is later than its time; else the run's stop."""
+    out = np.empty(len(times), np.int64)
+    search_runs(clock, starts, stops, np.ascontiguousarray(times), out)
+    return out
+
+
+@dataclass
+class Rules:
+    offsets: Ints
+    least: Ints  # samples in a segment of each series
+    clock: Floats  # empty unless stamps repeat, or there is a `span`
+    span: float = 0.0  # the least time from a boundary to the next
+    pauses: Ints | None = None  # the samples that follow one
+
+    @cached_property
+    def frame(self) -> Cuts:
+        """The boundaries that are given: the ends of the series, and their pauses."""
+        at = self.offsets if self.pauses is None else np.union1d(self.offsets, self.pauses)
+        return Cuts(at, np.ones(len(at), bool))
+
+    def allowed(self, places: Ints) -> Ints:
+        """Each place, or the next that parts no equal stamps."""
+        if not len(self.clock):
+            return places
+        series = ragged.run_of(self.offsets, places)
+        inner = places > self.offsets[series]
+        places, stops = places[inner], self.offsets[series[inner] + 1]
+        return first_later(self.clock, places, stops, self.clock[places - 1])
+
+    def _closes(self, at: Ints) -> tuple[Ints, Flags]:
+        """The series of the segment that ends at each place, and whether that is its last."""
+        series = ragged.run_of(self.offsets, at - 1)
+        return series, at == self.offsets[series + 1]
+
+    def _last_starts(self, stops: Ints) -> Ints:
+        """The last sample at which a segment that ends at each of `stops` can start."""
+        series, closes = self._closes(stops)
+        starts = stops - self.least[series]
+        if not self.span:
+            return starts
+        ends = self.clock[stops - closes] - self.span
+        return np.minimum(starts, first_later(self.clock, self.offsets[series], stops, ends) - 1)
+
+    def around(self, at: Ints) -> Ints:
+        """The places that lie just a shortest segment before and after the cuts."""
+        series = ragged.run_of(self.offsets, at[:-1])
+        stops = self.offsets[series + 1]
+        after, before = np.minimum(at[:-1] + self.least[series], stops), self._last_starts(at[1:])
+        if self.span:
+            times = np.nextafter(self.clock[at[:-1]] + self.span, -np.inf)
+            after = first_later(self.clock, after, stops, times)
+        return self.allowed(np.append(after[after < stops], before[before > self.offsets[series]]))
+
+    def latest(self, at: Ints) -> Ints:
+        """For each cut, the number of the last one that leaves room for a segment up to it."""
+        return np.concatenate([[-1], at.searchsorted(self._last_starts(at[1:]), "right") - 1])
+
+    def moved(self, at: Ints, moving: Ints, places: Ints) -> Ints:
+        """The cuts, with the `moving` ones at new places wherever the rules allow that."""
+        new = at.copy()
+        new[moving] = self.allowed(np.clip(places, at[moving - 1] + 1, at[moving + 1] - 1))
+        while True:
+            short = np.append((new[:-1] > self._last_starts(new[1:])), False)
+            if not (undone := (short | np.roll(short, 1)) & (new != at)).any():
+                return new
+            new[undone] = at[undone]
+
+    def packed(self) -> Ints:
+        """As many boundaries as fit."""
+        at, marks = self.frame.at, np.zeros(self.offsets[-1], bool)
+        series, closes = self._closes(at[1:])
+        pack(self.clock, at, closes, self.least[series], np.full(len(series), self.span), marks)
+        return marks.nonzero()[0]
+
+    def relocated(
+        self,
+        signal: Signal,
+        at: Ints,
+        moving: Ints,
+        noise: Floats | float,
+        bounds: Ints | None = None,
+    ) -> Ints:
+        """The cuts, with the `moving` ones at their best places.
+
+        `noise` is V for each of those. Rows of `bounds` get the 95% intervals of their cuts.
+        """
+        at = at.copy()
+        series, closes = self._closes(at[moving + 1])
+        rows, local = np.empty((len(moving), 3), np.int64), signal.variance_over(at[:-1], at[1:])
+        rows[:, 0], rows[:, 1], rows[:, 2] = moving, self.least[series], at[moving + 1]
+        rows[:, 2] -= closes
+        sides = np.empty((len(moving), 2))
+        sides[:, 0], sides[:, 1] = local[moving - 1] * noise, local[moving] * noise
+        form = signal.form
+        relocate(
+            signal.channels, signal.design, self.clock, at, rows, self.span,
+            1e200 if form.continuous else JUMP_PRICE * len(signal.channels) * form.lines, sides,
+            moment_table(2 * PLACES + 6 if len(signal.design) else 0, *signal.shape),
+            np.empty(PLACES + 2, np.int64), np.empty((2, PLACES + 2)),
+            np.empty((0, 2), np.int64) if bounds is None else bounds,
+        )  # fmt: skip
+        return at

@@ -1,0 +1,272 @@
+"""Step 2: choosing the boundaries to report, and placing them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.partition import best_partition
+from .candidates import Candidates, find_candidates
+from .ladder import Ladder, Rungs, build_ladder
+from .rules import Rules
+from .signal import Cuts, Signal
+from .sudden import Sudden, find_jumps, find_lagged
+
+# With no `A`, the time scale is this many times the cube root of the length.
+TIME_SCALE = 3.0
+# Dynamic programming weighs the candidates that reach this share of their price, and follows this
+# many starts of the last segment.
+POOL_SHARE, BEAM = 1 / 8, 32
+# A boundary is reported by a looser test than makes it significant: as if V had this many degrees
+# of freedom at least.
+REPORT_DF = 40.0
+
+
+@dataclass
+class Boundaries:
+    """Cuts, and what is known about each."""
+
+    at: Ints
+    fixed: Flags
+    bounds: Ints  # the two ends of its 95% interval
+    described: Floats  # the gain at which it describes slow variation
+    # From the test of its shape, where it has one; else 1, and the onset is -1.
+    p_values: Floats
+    p_adjusted: Floats
+    onsets: Ints
+    knots: Floats  # where its lines meet, and the 95% interval for that, on the clock; or NaN
+
+    @classmethod
+    def of(cls, cuts: Cuts) -> "Boundaries":
+        count = len(cuts.at)
+        bounds, unknown = cuts.at[:, None].repeat(2, axis=1), np.full(count, -1)
+        return cls(
+            cuts.at,
+            cuts.fixed,
+            bounds,
+            np.zeros(count),
+            np.ones(count),
+            np.ones(count),
+            unknown,
+            np.full((count, 3), np.nan),
+        )
+
+    def __getitem__(self, kept: Flags) -> "Boundaries":
+        return Boundaries(*(values[kept] for values in vars(self).values()))
+
+    @property
+    def cuts(self) -> Cuts:
+        return Cuts(self.at, self.fixed)
+
+
+class Search:
+    """The noise of a signal, and the boundaries that stand out from it or describe its drift."""
+
+    def __init__(
+        self, signal: Signal, rules: Rules, windows: Ints | None, p1: float, every: bool = False
+    ) -> None:
+        self.signal, self.rules, self.windows, self.p1 = signal, rules, windows, p1
+        n = signal.lengths
+        self.time_scales = TIME_SCALE * np.cbrt(n) if windows is None else 1.0 * windows
+        self.candidates: Candidates = find_candidates(signal, self.time_scales, windows)
+        # The noise is a property of the data, so the user's least size has no say in it.
+        own_rules = Rules(
+            rules.offsets, np.minimum(signal.least, rules.least), rules.clock, 0.0, rules.pauses
+        )
+        self.ladder: Ladder = build_ladder(signal, own_rules, self.candidates, every)
+        self.noise: Rungs = (
+            self.ladder.rungs[self.ladder.rungs.series.searchsorted(np.arange(len(n)))]
+            if signal.white
+            else self.ladder.noise()
+        )
+        # Series whose changes are lagged. Steps would cut each approach into several.
+        self.lagged = np.zeros(len(n), bool)
+
+    def test_price(self, series: Ints, lengths: Floats) -> Floats:
+        """The gain, in local variances, that noise reaches anywhere with chance p1 (Bonferroni)."""
+        from scipy.special import betaincinv
+
+        curves, df = self.noise.curves, self.signal.df
+        places = np.maximum(self.signal.lengths / self.noise.correlation_times, 4)[series]
+        df_num, df_denom = (
+            df * curves.independent[series],
+            np.maximum(curves.df(series, lengths), REPORT_DF),
+        )
+        # The upper quantile of F, by the lower one of a beta, which keeps its precision.
+        quantile = (
+            (1 / betaincinv(df_denom / 2, df_num / 2, self.p1 / places) - 1) * df_denom / df_num
+        )
+        return np.where(
+            self.lagged[series], np.inf, df * quantile * curves.variance(series, lengths)
+        )
+
+    def description_price(self) -> Floats:
+        """For each series, what noise that forgets within the time scale would reach."""
+        from scipy.special import chdtri
+
+        signal = self.signal
+        if signal.white:
+            return np.full(len(signal.lengths), np.inf)
+        level = self.p1 * np.minimum(self.time_scales / signal.lengths, 1)
+        share = self.noise.curves.independent
+        price: Floats = (
+            signal.form.growth
+            * self.candidates.slow_variance
+            * chdtri(signal.df * share, level)
+            / share
+        )
+        return price
+
+    def boundaries(self) -> Boundaries:
+        signal, ladder, rows = self.signal, self.ladder, np.arange(len(self.signal.lengths))
+        described = self.description_price()
+        lagged = self._find_lagged()
+        tested = self.test_price(rows, self.noise.lengths)
+        series = ragged.run_of(signal.offsets[:-1], ladder.cuts.at)
+        # A quiet stretch is described no more finely than the rest, and a loud one more coarsely.
+        usual = signal.mean_variance[series]
+        local = np.where(ladder.cuts.fixed, usual, ladder.variances)
+        described = described[series] * np.maximum(local / usual, 1)
+        prices = np.minimum(tested[series] * local, described)
+        pooled = ladder.strengths * local >= POOL_SHARE * prices
+        pool, prices, described = ladder.cuts[pooled], prices[pooled], described[pooled]
+
+        # Where even the levels' own test asks for no more than the description, a jump needs no help.
+        wandering = (prices == described) & ~pool.fixed
+        jumps = Sudden.none()
+        if signal.form.levels and self.windows is None and wandering.any():
+            jumps = find_jumps(signal, self.candidates, pool.at[wandering], self.p1)
+        found = Boundaries.of(pool.joined(np.concatenate([lagged.places, self._shifted(pool)])))
+        # A new place takes the prices of the cut after it, or of the one before if that is fixed.
+        like = pool.at.searchsorted(found.at)
+        like -= pool.fixed[like] & ~found.fixed
+        found.described, prices = described[like], np.where(found.fixed, 0, prices[like])
+        for sudden in (lagged, jumps):
+            own = found.at.searchsorted(sudden.places)
+            found.p_values[own], found.p_adjusted[own], found.onsets[own] = sudden[1:]
+            prices[own] = -np.abs(prices[own])
+        return self._step_two(found[self._cheapest(found.cuts, prices)])
+
+    def strongest(self, count: int) -> Boundaries:
+        """`count` boundaries in each series, or as many as fit."""
+        signal, cuts = self.signal, self.ladder.cuts
+        series, n = ragged.run_of(signal.offsets[:-1], cuts.at), len(signal.lengths)
+        strengths = np.where(cuts.fixed, 0, self.ladder.strengths * self.ladder.variances)
+        # A price at which about twice as many remain gives a good start.
+        ends = series.searchsorted(np.arange(n + 1))
+        ordered = strengths[np.lexsort((-strengths, series))]
+        prices = ordered[np.minimum(ends[:-1] + min(2 * count, len(ordered)), ends[1:] - 1)] / 2
+        pool = cuts[cuts.fixed | (strengths >= POOL_SHARE * prices[series])]
+        pool = pool.joined(self._shifted(pool))
+        own = np.where(pool.fixed, 0, prices[ragged.run_of(signal.offsets[:-1], pool.at)])
+        cuts = pool[self._cheapest(pool, own)]
+        if (short := self._counts(cuts) < count).any():
+            spare, kept = self.rules.packed(), cuts.at[cuts.free]
+            spare = spare[short[ragged.run_of(signal.offsets, spare)]]
+            cuts = self.rules.frame.joined(
+                np.append(spare, kept[~short[ragged.run_of(signal.offsets, kept)]])
+            )
+
+        while (excess := self._counts(cuts) - count).max() > 0:
+            free = cuts.free
+            series = ragged.run_of(signal.offsets, cuts.at[free])
+            gains = np.full(len(cuts.at), np.inf)
+            gains[free] = signal.gains(signal.moments(cuts.at), free, series)[0]
+            # The weaker half of the excess goes, and then the rest are placed again.
+            rank = np.empty(len(free), np.int64)
+            rank[np.lexsort((gains[free], series))] = ragged.ranks(np.bincount(series, minlength=n))
+            failing = np.zeros(len(cuts.at), bool)
+            failing[free] = rank < (excess[series] + 1) // 2
+            dropped = weakest(failing, gains)
+            cuts = cuts[~dropped]
+            cuts.at = self.rules.relocated(signal, cuts.at, _beside(dropped, cuts.fixed), 1.0)
+        found = Boundaries.of(cuts)
+        self.place(found, cuts.free)
+        return found
+
+    def place(self, found: Boundaries, moving: Ints) -> None:
+        """Move some boundaries to their best places, and find their intervals. Jumps stay."""
+        moving = moving[found.onsets[moving] != found.at[moving]]
+        at, series = found.at, ragged.run_of(self.signal.offsets, found.at[moving])
+        lengths = np.sqrt((at[moving] - at[moving - 1]) * (at[moving + 1] - at[moving]))
+        # What is slower than the time scale moves both sides of a boundary alike.
+        noise = np.minimum(
+            self.noise.curves.variance(series, lengths),
+            self.signal.form.growth
+            * self.candidates.variance(series, self.time_scales[series] / 3),
+        )
+        found.at = self.rules.relocated(self.signal, at, moving, noise, found.bounds)
+
+    def without(
+        self, found: Boundaries, dropped: Flags, pinned: Flags | bool = False
+    ) -> Boundaries:
+        """The rest, with the neighbours of those that are dropped placed again."""
+        found, held = found[~dropped], (found.fixed | pinned)[~dropped]
+        self.place(found, _beside(dropped, held))
+        return found
+
+    def _step_two(self, found: Boundaries) -> Boundaries:
+        """Drop, the weaker of two neighbours first, what neither passes its test nor describes."""
+        signal = self.signal
+        self.place(found, found.cuts.free)
+        while len(free := ((found.onsets < 0) & ~found.fixed).nonzero()[0]):
+            at, series = found.at, ragged.run_of(signal.offsets, found.at[free])
+            gains, local = signal.gains(signal.moments(at), free, series)
+            lengths = np.sqrt((at[free] - at[free - 1]) * (at[free + 1] - at[free]))
+            # Placing moves a gain a little, and that should not undo a description.
+            prices = np.minimum(local * self.test_price(series, lengths), found.described[free] / 2)
+            margins = np.full(len(at), np.inf)
+            margins[free] = gains / prices
+            if not (failing := margins < 1).any():
+                break
+            found = self.without(found, weakest(failing, margins))
+        return found
+
+    def _find_lagged(self) -> Sudden:
+        signal, noise = self.signal, self.noise
+        # A lag leaves residuals that are far from white.
+        tried = noise.correlation_times > 2
+        if not signal.form.levels or signal.white or not tried.any():
+            return Sudden.none()
+        found, self.lagged = find_lagged(
+            signal, self.rules, noise, tried, self.time_scales / 16, self.p1
+        )
+        return found
+
+    def _shifted(self, pool: Cuts) -> Ints:
+        """Places a least size from the cuts, so that a short event is widened rather than lost."""
+        rules, at = self.rules, pool.at
+        if not rules.span and (rules.least <= self.signal.least).all():
+            return np.empty(0, np.int64)
+        return rules.around(at)
+
+    def _counts(self, cuts: Cuts) -> Ints:
+        return ragged.lengths_of(cuts.at[cuts.free].searchsorted(self.signal.offsets))
+
+    def _cheapest(self, pool: Cuts, prices: Floats) -> Flags:
+        count, chosen = len(pool.at), np.zeros(len(pool.at), bool)
+        best_partition(
+            self.signal.moments(pool.at, BEAM + 1), pool.fixed, prices, self.rules.latest(pool.at),
+            *self.signal.shape, np.empty((2, BEAM), np.int64), np.empty(BEAM), np.zeros(count, np.int64), chosen,
+        )  # fmt: skip
+        return chosen
+
+
+def weakest(failing: Flags, margins: Floats) -> Flags:
+    """Failing boundaries of which no two are neighbours. Each run of them loses its weakest."""
+    # Margins within a factor of two are ranked by a hash of their place in the run, or a long run
+    # of steadily rising ones would go one at a time.
+    place = np.arange(len(failing))
+    place -= np.maximum.accumulate(np.where(failing, 0, place))
+    rank = np.where(failing, np.log2(margins + 1e-300) + (place > 8) * (place * 0.618 % 1), np.inf)
+    dropped = failing.copy()
+    dropped[1:] &= rank[1:] < rank[:-1]
+    dropped[:-1] &= rank[:-1] <= rank[1:]
+    return dropped
+
+
+def _beside(dropped: Flags, held: Flags) -> Ints:
+    """Among the cuts that remain, those that were next to a dropped one and may move."""
+    beside = np.roll(dropped, 1) | np.roll(dropped, -1)
+    return (beside[~dropped] & ~held).nonzero()[0]

@@ -1,0 +1,109 @@
+"""Step 2's tests: of each boundary between its two segments, against the noise at their scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.jit import Floats
+from ..kernels.moments import COUNT, LOCAL_VARIANCE
+from ..least_squares import Regressions
+from .ladder import Rungs
+from .signal import Cuts, Signal
+
+# How often each test passes a level along a series, relative to a step in one mean: the statistic
+# of a hinge varies smoothly, and one of several parameters has more ways to rise.
+SEARCH_RATE_OF_HINGE, SEARCH_RATE_OF_SEVERAL = 1 / 3, 2.0
+
+
+@dataclass
+class Tests:
+    """F-tests of the boundary at the start of each segment; NaN where there is none."""
+
+    statistic: Floats
+    df_num: Floats
+    df_denom: Floats
+    variance: Floats  # the long-run variance that the test took
+    own_variance: Floats  # that of each segment on its own
+    own_df: Floats
+    sides: int = 1
+
+    @classmethod
+    def blank(cls, segments: int) -> "Tests":
+        return cls(*np.full((6, segments), np.nan))
+
+    def p_values(self) -> Floats:
+        from statsmodels.stats.contrast import ContrastResults
+
+        p, tested = np.full(len(self.statistic), np.nan), ~np.isnan(self.statistic)
+        if tested.any():
+            test = ContrastResults(
+                F=self.statistic[tested], df_num=self.df_num[tested], df_denom=self.df_denom[tested]
+            )
+            p[tested] = np.minimum(test.pvalue * self.sides, 1.0)
+        return p
+
+
+def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | None = None) -> Tests:
+    """Test every boundary but the first of each series. Lines that meet do so at the `knots`."""
+    at, moments = cuts.at, signal.moments(cuts.at)
+    series = ragged.run_of(signal.offsets, at[:-1])
+    rows = (at[:-1] != signal.offsets[series]).nonzero()[0]
+    owner, n, tests = series[rows], moments[:-1, COUNT], Tests.blank(len(series))
+    gain, local = signal.gains(moments, rows, owner)
+    (q, c), df = signal.shape, float(signal.df)
+    fits, jumps = Regressions(moments[:-1], q, c), np.zeros(len(rows))
+    if signal.form.continuous:
+        where = signal.design[0, at[rows]] if knots is None else knots[rows]
+        jumps = (fits.jumps(rows, where) ** 2).sum(axis=1) / fits.jump_variances(rows, where)
+        jumps, df = np.nan_to_num(jumps), df / 2
+
+    if signal.white:
+        rss, rank = fits.residual_squares(signal.channels, signal.design, at), fits.ranks * c
+        tests.own_df = n * c - rank
+        tests.own_variance = rss / tests.own_df
+        if q and not signal.form.lines:  # a coefficient that a side lacks cannot change
+            df = np.maximum(rank[rows] + rank[rows - 1] - signal.df, 1.0)
+        left = tests.own_df[rows] + tests.own_df[rows - 1] + c * signal.form.continuous
+        pooled = np.maximum((rss[rows] + rss[rows - 1] + jumps) / left, 1e-18 * local)
+        tests.variance[rows], tests.df_denom[rows] = (
+            np.where(left > 0, pooled, local),
+            np.maximum(left, 1),
+        )
+        tests.df_num[rows] = df
+    else:
+        # For white noise and for a random walk alike, V at the geometric mean of two lengths gives
+        # the variance of the difference of their means.
+        curves, scale = noise.curves, np.sqrt(n[rows] * n[rows - 1])
+        tests.variance[rows] = local * curves.variance(owner, scale)
+        tests.df_denom[rows], tests.df_num[rows] = (
+            curves.df(owner, scale),
+            df * curves.independent[owner],
+        )
+        tests.own_variance = moments[:-1, LOCAL_VARIANCE] * curves.variance(series, n / 2)
+        tests.own_df = curves.df(series, n / 2)
+    tests.statistic[rows] = np.maximum(gain - jumps, 0) / df / tests.variance[rows]
+    tests.statistic[cuts.fixed[:-1]] = np.nan
+    return tests
+
+
+def adjusted(p: Floats, signal: Signal, cuts: Cuts, noise: Rungs) -> Floats:
+    """The chance of so small a p-value anywhere in the series, under no change.
+
+    At the best split of m independent samples, a squared z-score is 1 + z² log(1 + m / z²) times
+    as likely as at a given one: a closed form of James, James and Siegmund (1987).
+    """
+    from scipy.special import ndtri
+
+    free, at, out = cuts.free, cuts.at, np.full(len(p), np.nan)
+    series, own = ragged.run_of(signal.offsets, at[free]), p[free]
+    before, after = at[free] - at[free - 1], at[free + 1] - at[free]
+    # If the far end of the shorter side was searched for too, that side could have been anywhere.
+    anchored = np.where(before < after, cuts.fixed[free - 1], cuts.fixed[free + 1])
+    tries = signal.lengths[series] / np.where(anchored, before + after, np.minimum(before, after))
+    if signal.df > 1:
+        tries *= SEARCH_RATE_OF_HINGE if signal.form.continuous else SEARCH_RATE_OF_SEVERAL
+    square = np.maximum(ndtri(np.maximum(own, 1e-300) / 2) ** 2, 1.0)
+    places = (before + after) / noise.correlation_times[series]
+    out[free] = np.maximum(-np.expm1(-own * (1 + square * np.log1p(places / square)) * tries), own)
+    return out

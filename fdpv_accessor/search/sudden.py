@@ -1,0 +1,125 @@
+"""Changes that stand out from wander by their shape: jumps, and steps that are followed with a lag.
+
+Each gets a test of its own, so it can be significant where the levels on its two sides are not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.blocks import block_means
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..noise.local import LocalNoise
+from ..samples import NO_CLOCK
+from .candidates import Candidates, find_candidates
+from .ladder import Rungs, build_ladder
+from .rules import Rules
+from .signal import Form, Signal
+from .significance import adjusted, test_boundaries
+
+# The steps of real wander have heavy tails, so a jump is referred to Student's t on this many
+# degrees of freedom. It then takes about nine standard deviations.
+JUMP_DF = 10.0
+# Block means that approach a level with a time constant of four blocks keep this share of the gap.
+LAG = np.exp(-1 / 4)
+# Lags are tried on at least this many blocks.
+LEAST_BLOCKS = 32
+# Several lags are tried, so a rung must pass twice the bar, and p-values are multiplied by this.
+LAG_MARGIN, LAGS_TRIED = 2.0, 4.0
+
+
+class Sudden(NamedTuple):
+    places: Ints
+    p_values: Floats
+    p_adjusted: Floats
+    onsets: Ints  # where each began: at its place if it is a jump
+
+    @classmethod
+    def none(cls) -> "Sudden":
+        return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
+
+
+def find_jumps(signal: Signal, candidates: Candidates, places: Ints, p1: float) -> Sudden:
+    """The `places` where the filtered derivative of window 2 is far beyond its usual spread."""
+    from scipy.special import fdtrc
+
+    series = ragged.run_of(signal.offsets, places)
+    inner = (places - signal.offsets[series] >= 2) & (signal.offsets[series + 1] - places >= 2)
+    places, series, z = places[inner], series[inner], signal.channels
+    energy = ((z[:, places] - z[:, places - 1] + z[:, places + 1] - z[:, places - 2]) ** 2).mean(
+        axis=0
+    ) / 4
+    n, tails = signal.lengths[series], 1 + np.sqrt(signal.kurtosis[series] / 2)
+    local = signal.variance[ragged.run_of(signal.edges, places)]
+    variance = local * tails * candidates.variance(series, np.full(len(places), 2.0))
+    p = fdtrc(1, 1 / (1 / JUMP_DF + 2 / n), energy / variance)
+    kept = p * n < p1
+    return Sudden(places[kept], p[kept], (p * n)[kept], places[kept])
+
+
+def find_lagged(
+    signal: Signal, rules: Rules, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
+) -> tuple[Sudden, Flags]:
+    """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), and the series that they explain better.
+
+    A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is
+    searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on.
+    """
+    first = np.maximum(ragged.octaves(least_sizes), 1)
+    counts = np.maximum(ragged.octaves(signal.lengths // LEAST_BLOCKS) + 1 - first, 0) * tried
+    explained = np.zeros(len(counts), bool)
+    if not counts.any():
+        return Sudden.none(), explained
+    source = ragged.owners(counts)
+    sizes = 1 << (first[source] + ragged.ranks(counts))
+    inputs = _unlagged(signal, source, sizes)
+    inner_rules = Rules(inputs.offsets, inputs.least, NO_CLOCK)
+    ladder = build_ladder(inputs, inner_rules, find_candidates(inputs, 1.0 * inputs.lengths, None))
+
+    # The evidence of a rung adds up over its boundaries.
+    rungs = ladder.rungs
+    owner = source[rungs.series]
+    evidence = rungs.boundaries * np.log(np.maximum(rungs.margins / LAG_MARGIN, 1))
+    evidence *= rungs.gains > noise.gains[owner]
+    order = np.lexsort((-evidence, owner))
+    best = order[np.concatenate([[True], np.diff(owner[order]) != 0])]
+    if not len(best := best[evidence[best] > np.log(LAGS_TRIED)]):
+        return Sudden.none(), explained
+
+    rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary
+    rows[rungs.series[best]] = best
+    cuts, chosen = ladder.cuts, rungs[rows]
+    cuts = cuts[ladder.strengths > chosen.prices[ragged.run_of(inputs.offsets[:-1], cuts.at)]]
+    p = test_boundaries(inputs, cuts, chosen).p_values() * LAGS_TRIED
+    p_adjusted = adjusted(np.minimum(p, 1), inputs, cuts, chosen)
+    kept = np.flatnonzero(p_adjusted < p1)
+    lag = ragged.run_of(inputs.offsets, cuts.at[kept])
+    onsets = signal.offsets[source[lag]] + (cuts.at[kept] - inputs.offsets[lag]) * sizes[lag]
+    explained[source[lag]] = True
+
+    # The boundary between two levels lies later than the onset.
+    cuts = rules.frame.joined(rules.allowed(onsets))
+    kept, onsets = (
+        a[np.maximum(onsets.searchsorted(cuts.at[cuts.free], "right") - 1, 0)]
+        for a in (kept, onsets)
+    )
+    places = rules.relocated(signal, cuts.at, cuts.free, 1.0)[cuts.free]
+    return Sudden(places, p[kept], p_adjusted[kept], onsets), explained
+
+
+def _unlagged(signal: Signal, source: Ints, sizes: Ints) -> Signal:
+    """A series of u for each of the `source` series, on blocks of its size."""
+    offsets = ragged.offsets_of(signal.lengths[source] // sizes)
+    means = np.empty((len(signal.channels), offsets[-1]))
+    block_means(signal.channels, signal.offsets[source], sizes, offsets, means)
+    inputs = np.empty_like(means)
+    inputs[:, 1:] = means[:, :-1] + np.diff(means) / (1 - LAG)
+    inputs[:, offsets[:-1]] = inputs[:, offsets[:-1] + 1]
+    locals_ = [LocalNoise(frozen(row), offsets) for row in inputs]
+    unlagged = Signal.of(inputs[0], locals_[0], Form())
+    unlagged.channels, unlagged.variance = (
+        frozen(inputs),
+        np.mean([own.variance for own in locals_], axis=0),
+    )
+    return unlagged

@@ -1,0 +1,245 @@
+"""The series of one chunk, from their samples to their boundaries and tests."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from . import ragged
+from .background import Background
+from .chunks import Chunk
+from .inputs.request import Request
+from .kernels.jit import Flags, Floats, Ints, frozen
+from .noise.outliers import MOST_REACH
+from .samples import NO_CLOCK, Clean, Samples
+from .search.channels import filled, joined
+from .search.ladder import Rungs, noise_within
+from .search.rules import Rules
+from .search.selection import Boundaries, Search
+from .search.signal import Cuts, Signal
+
+
+class Layout:
+    """The samples that share boundaries: those of each series, or all that any joint channel has."""
+
+    def __init__(self, chunk: Chunk, samples: Samples, joint: bool) -> None:
+        self.chunk, self.joint = chunk, joint
+        self.offsets, self.clock = samples.offsets, samples.clock
+        self._rows: Ints | None = None
+        self.missing: Flags | None = None  # channels that are not empty × shared samples
+        if joint:
+            self._rows = np.arange(chunk.shape[1])
+            if chunk.valid is not None:
+                valid = chunk.valid.reshape(chunk.shape)[chunk.lengths > 0]
+                self._rows = np.flatnonzero(valid.any(axis=0))
+                self.missing = ~valid[:, self._rows]
+            self.offsets = np.array([0, len(self._rows)])
+            self.clock = (
+                frozen(self.of_rows(chunk.timeline.clock)) if len(samples.clock) else NO_CLOCK
+            )
+
+    def of_rows(self, values: Floats) -> Floats:
+        """From a value for each row of the timeline to one for each shared sample."""
+        own = values[self.chunk.rows]
+        return self.chunk.per_sample(own) if self._rows is None else own[self._rows]
+
+    def rows(self, places: Ints) -> Ints:
+        """The chunk's row of each shared sample, in the first channel."""
+        return self.chunk.rows_of(places) if self._rows is None else self._rows[places]
+
+    def places(self, rows: Ints) -> Ints:
+        """The first shared sample from each of the timeline's rows on, in each series."""
+        chunk = self.chunk
+        rows = rows[(rows >= chunk.rows.start) & (rows < chunk.rows.stop)] - chunk.rows.start
+        if self._rows is not None:
+            return self._rows.searchsorted(rows)
+        return chunk.samples_of(
+            (np.arange(chunk.shape[0])[:, None] * chunk.shape[1] + rows).reshape(-1)
+        )
+
+    def own_cuts(self, cuts: Ints) -> Ints:
+        """Shared cuts among each channel's own samples, where a segment may be empty."""
+        if self._rows is None:
+            return cuts
+        chunk = self.chunk
+        rows = chunk.row_offsets[:-1][chunk.lengths > 0, None] + self._rows[cuts[:-1]]
+        return np.append(chunk.samples_of(rows.reshape(-1)), chunk.offsets[-1])
+
+    def aligned(self, clean: Clean) -> Clean:
+        """The channels on the shared samples, with their gaps filled."""
+        if self.missing is None or self._rows is None:
+            return clean
+        samples, (count, n) = clean.samples, self.missing.shape
+        values = np.zeros((count, n))
+        values[~self.missing] = samples.values
+        exog = self.chunk.row_exog
+        return clean.like(
+            replace(
+                samples,
+                values=frozen(filled(values, self.missing).reshape(-1)),
+                offsets=np.arange(count + 1) * n,
+                clock=frozen(np.tile(self.clock, count)),
+                exog=samples.exog
+                if exog is None
+                else frozen(np.tile(exog[:, 0, self._rows], count)),
+            )
+        )
+
+
+class Segmentation:
+    """The steps that every model and option shares. `found` counts in samples of the `signal`."""
+
+    def __init__(self, chunk: Chunk, request: Request, joint: bool = False) -> None:
+        self.chunk, self.request, self.model = chunk, request, request.model
+        self.raw = Samples.of(chunk, request.clocked)
+        self.layout = Layout(chunk, self.raw, joint)
+        self.background = Background(chunk, self.raw, request.phases)
+        self.search: Search | None = None
+        self.unmixed: Floats | None = None
+        if self.background:
+            self.background.first_guess()
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Take out the background and the outliers, and let go of what depended on them."""
+        options, raw = self.request.options, self.raw
+        self.net = (
+            raw.with_values(raw.values - self.background.at_samples()) if self.background else raw
+        )
+        longest = (
+            options.min_size - 1
+            if isinstance(options.min_size, int) and options.min_size < 3
+            else MOST_REACH
+        )
+        self.clean = Clean.of(self.net, self.request.robust, longest, bool(options.n_changes))
+        for name in ("plain", "signal", "rules"):
+            self.__dict__.pop(name, None)
+
+    @cached_property
+    def plain(self) -> Signal:
+        return self.model.plain(self.clean)
+
+    @cached_property
+    def signal(self) -> Signal:
+        clean = self.layout.aligned(self.clean)
+        signal = self.model.signal(clean) or (
+            self.plain if clean is self.clean else self.model.plain(clean)
+        )
+        if self.layout.joint or self.model.one_at_a_time:
+            missing = self.layout.missing
+            if missing is not None and signal.stride > 1:
+                starts = np.arange(signal.lengths[0] + 1) * signal.stride
+                missing = ragged.means(missing, np.minimum(starts, missing.shape[1])) > 0.5
+            signal, self.unmixed = joined(signal, missing)
+        return signal
+
+    @cached_property
+    def rules(self) -> Rules:
+        request, signal, layout = self.request, self.signal, self.layout
+        stride, count = signal.stride, request.options.n_changes
+        # With `n_changes` the user knows better than the noise how short a segment can be.
+        least = np.maximum(
+            signal.least if count is None else 0 * signal.least, -(-request.least // stride)
+        )
+        pauses = None
+        if request.max_gap < np.inf:
+            shifts = request.timeline.clock_shifts
+            pauses = self.to_signal(
+                request.pauses(layout.clock, None if shifts is None else layout.of_rows(shifts))
+            )
+        clock = (
+            frozen(layout.clock[: signal.offsets[-1] * stride : stride])
+            if request.ruled
+            else NO_CLOCK
+        )
+        return Rules(signal.offsets, least, clock, request.span, pauses)
+
+    def to_signal(self, places: Ints) -> Ints:
+        stride = self.signal.stride
+        return (
+            places
+            if stride == 1
+            else np.minimum((places + stride // 2) // stride, self.signal.offsets[-1])
+        )
+
+    def shared(self, at: Ints) -> Ints:
+        """Places in the signal as shared samples. Given boundaries keep their exact place."""
+        if (stride := self.signal.stride) == 1:
+            return at
+        places = np.arange(self.signal.offsets[-1] + 1) * stride
+        if len(clock := self.layout.clock) and self.request.ruled:
+            places[:-1] = clock.searchsorted(clock[places[:-1]])
+        for exact in self._given():
+            places[self.to_signal(exact)] = exact
+        places[0], places[-1] = 0, self.layout.offsets[-1]
+        return places[at]
+
+    def _given(self) -> list[Ints]:
+        request, layout = self.request, self.layout
+        given = [] if request.known is None else [layout.places(request.known)]
+        if request.max_gap < np.inf:
+            given.append(request.pauses(layout.clock, None))
+        return given
+
+    def run(self) -> None:
+        """Find the boundaries. A background is fitted to them, and they are then sought again."""
+        self.find()
+        # A regression takes the covariates' common effect only as a start.
+        if self.background and (self.request.phases or not self.model.regresses):
+            cuts = self.refit()
+            self.find()
+            if not np.array_equal(cuts, self.found.at):
+                self.refit()
+
+    def refit(self) -> Ints:
+        samples, cuts = self.clean.samples, self.layout.own_cuts(self.shared(self.found.at))
+        self.background.fit(samples.values, self.model.design(samples), np.unique(cuts))
+        self.prepare()
+        return self.found.at
+
+    def find(self) -> None:
+        request, options = self.request, self.request.options
+        if request.known is not None:
+            self.describe(
+                self.rules.frame.joined(self.to_signal(self.layout.places(request.known)))
+            )
+            return
+        windows = None
+        if options.A:
+            windows = request.windows(self.chunk)[self.chunk.lengths > 0].min(axis=1)
+            windows = np.maximum(
+                (windows.max(keepdims=True) if self.layout.joint else windows)
+                // self.signal.stride,
+                1,
+            )
+        self.search = Search(
+            self.signal, self.rules, windows, options.p1, options.n_changes is not None
+        )
+        self.noise: Rungs = self.search.noise
+        found = (
+            self.search.boundaries()
+            if options.n_changes is None
+            else self.search.strongest(options.n_changes)
+        )
+        self.settle(found)
+
+    def describe(self, cuts: Cuts) -> None:
+        """Take boundaries as they are given."""
+        self.noise = noise_within(self.signal, cuts)
+        self.settle(Boundaries.of(cuts))
+
+    def settle(self, found: Boundaries) -> None:
+        self.found = self.model.refine(
+            found, self.signal, self.rules, self.noise, self.layout.clock
+        )
+
+    def shares(self) -> Floats:
+        """Channels × segments: each channel's part of the evidence for each boundary."""
+        assert self.unmixed is not None
+        at, design, gains = self.found.at, self.signal.design, []
+        rows, count = np.arange(1, len(at) - 1), len(self.raw.lengths)
+        for values in self.unmixed:
+            alone = replace(self.signal, channels=frozen(values)[None], design=design)
+            gains.append(alone.gains(alone.moments(at), rows, 0 * rows)[0])
+        own = np.reshape(gains, (len(gains) // count, count, len(rows))).sum(axis=0) + 1e-300
+        return np.hstack([np.full((len(own), 1), np.nan), own / own.sum(axis=0)])

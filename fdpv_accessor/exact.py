@@ -159,6 +159,9 @@ class ExactSearch:
         request, cost = self._segmentation.request, self._cost
         own = slice(self._offsets[series], self._offsets[series + 1], step)
         cost = cost._replace(values=frozen(cost.values[own]), design=frozen(cost.design[:, own]))
+        if not cost.centred:  # an offset would let rounding decide ties
+            origin = np.median(cost.values[[0, len(cost.values) // 2, -1]])
+            cost = cost._replace(values=frozen(cost.values - origin))
         clock = (
             frozen(self._segmentation.raw.clock[own]) if request.ruled and step == 1 else NO_CLOCK
         )

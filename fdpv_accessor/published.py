@@ -12,7 +12,7 @@ from .kernels.jit import Floats, Ints, frozen
 from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
 from .models.variance import MEAN_ROOT, about_steps, residual_sizes
 from .results.report import report
-from .search.selection import Search
+from .search.selection import REPORT_DF, Search
 from .segmentation import Segmentation
 
 KINDS = {"mean": MEAN, "variance": VARIANCE, "slope": SLOPE}
@@ -128,16 +128,14 @@ def step_one(data: Data, options: Options) -> StepOne:
         np.subtract(estimates[window:], estimates[:-window], out=derivative[inner])
         threshold[inner] = _threshold(segmentation, estimates, window)
 
-        excess = np.zeros(n)
-        np.divide(
-            np.abs(derivative[inner], out=estimates[window:]), threshold[inner], out=excess[inner]
-        )
+        heights = np.abs(derivative)
+        heights[~(heights > threshold)] = 0
         if request.ruled:
-            excess[1:][np.diff(chunk.clock) == 0] = 0
+            heights[1:][np.diff(chunk.clock) == 0] = 0
         taken = np.zeros(n, bool)
         take_peaks(
-            excess,
-            np.flatnonzero(excess > 1),
+            heights,
+            np.flatnonzero(heights),
             window,
             np.empty(2 * (n // window) + 3, np.int64),
             taken,
@@ -170,7 +168,7 @@ def _threshold(segmentation: Segmentation, estimates: Floats, window: int) -> Fl
             plain, segmentation.rules, np.array([window]) if not plain.white else None, p1
         ).noise.curves
         scale = np.array([float(window)])
-        df = noise.df(first, scale)[0]
+        df = max(noise.df(first, scale)[0], REPORT_DF)
         square = (
             df * math.expm1(square / df) * (1 + math.sqrt(plain.kurtosis[0] / window))
         )  # as Student's t

@@ -61,6 +61,7 @@ class Clean:
     local: LocalNoise
     outliers: Outliers
     robust: bool  # False if the noise is taken as white and Gaussian, and outliers are left in
+    uncleaned: Floats
 
     @classmethod
     def of(
@@ -73,17 +74,24 @@ class Clean:
         outliers = find_outliers(samples.values, local, longest)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)
+        uncleaned = samples.values
         if robust and len(outliers.places):
             values = samples.values.copy()
             values[outliers.places] = outliers.medians
             samples = samples.with_values(values)
             local = LocalNoise(samples.values, samples.offsets)
-        return cls(samples, local, outliers, robust)
+        return cls(samples, local, outliers, robust, uncleaned)
 
     def like(self, samples: Samples) -> "Clean":
         """Other samples of the same series, which need no cleaning."""
         outliers = no_outliers(0)._replace(reach=self.outliers.reach, bound=self.outliers.bound)
-        return Clean(samples, LocalNoise(samples.values, samples.offsets), outliers, self.robust)
+        return Clean(
+            samples,
+            LocalNoise(samples.values, samples.offsets),
+            outliers,
+            self.robust,
+            samples.values,
+        )
 
     @property
     def least(self) -> Ints:
@@ -100,4 +108,6 @@ def _inner(outliers: Outliers, offsets: Ints) -> Outliers:
         np.bincount(burst, (places == offsets[series]) | (places + 1 == offsets[series + 1])) > 0
     )
     kept = ~(at_end & (np.bincount(burst) > 1))[burst]
-    return outliers._replace(places=places[kept], medians=outliers.medians[kept])
+    reach = outliers.reach.copy()
+    reach[series[~kept]] = 1
+    return outliers._replace(places=places[kept], medians=outliers.medians[kept], reach=reach)

@@ -137,10 +137,10 @@ class Segmentation:
     def rules(self) -> Rules:
         request, signal, layout = self.request, self.signal, self.layout
         stride, count = signal.stride, request.options.n_changes
-        # With `n_changes` the user knows better than the noise how short a segment can be.
-        least = np.maximum(
-            signal.least if count is None else 0 * signal.least, -(-request.least // stride)
-        )
+        least = signal.least
+        if count is not None:  # the noise's own least size gives way to the room that is needed
+            least = np.where(signal.lengths < 2 * (count + 1) * least, 1, least)
+        least = np.maximum(least, -(-request.least // stride))
         pauses = None
         if request.max_gap < np.inf:
             shifts = request.timeline.clock_shifts
@@ -225,7 +225,7 @@ class Segmentation:
 
     def describe(self, cuts: Cuts) -> None:
         """Take boundaries as they are given."""
-        self.noise = noise_within(self.signal, cuts)
+        self.noise = noise_within(self.signal, cuts, self.request.known is None)
         self.settle(Boundaries.of(cuts))
 
     def settle(self, found: Boundaries) -> None:

@@ -47,7 +47,9 @@ def survey(y: Floats, edges: Ints, firsts: Ints, gross: float, out: Floats) -> N
     for s in range(len(firsts) - 1):
         for b in range(firsts[s], firsts[s + 1]):
             block = y[edges[b] - (3 if b > firsts[s] else 0) : edges[b + 1]]
-            if len(block) < 4:
+            if len(block) < 4:  # too short to tell noise from a change
+                step = max(abs(block[-1] - block[0]), abs(block[len(block) // 2] - block[0]))
+                out[SMALLER_STEP, b], out[VARIANCE, b] = step, 2 * step * step
                 continue
             smaller, largest = _step_sizes(block, np.inf)
             limit = np.inf
@@ -97,16 +99,23 @@ def opening(values: Floats, firsts: Ints, out: Floats) -> None:
 def step_means(values: Floats, edges: Ints, starts: Ints, stops: Ints, out: Floats) -> None:
     """The mean, over each run of samples, of what is `values[b]` from `edges[b]` on.
 
-    The runs must be in order.
+    The runs must be in order. A run of two whole blocks or more counts only its whole blocks,
+    since the others belong in part to its neighbours.
     """
     b = 0
     for k in range(len(starts)):
         while edges[b + 1] <= starts[k]:
             b += 1
-        at, total = starts[k], 0.0
-        while edges[b + 1] < stops[k]:
-            total, at, b = total + values[b] * (edges[b + 1] - at), edges[b + 1], b + 1
-        out[k] = (total + values[b] * (stops[k] - at)) / (stops[k] - starts[k])
+        whole, count, total, weight = 0.0, 0, 0.0, 0
+        while True:
+            overlap = min(edges[b + 1], stops[k]) - max(edges[b], starts[k])
+            total, weight = total + values[b] * overlap, weight + overlap
+            if overlap == edges[b + 1] - edges[b]:
+                whole, count = whole + values[b], count + 1
+            if edges[b + 1] >= stops[k]:
+                break
+            b += 1
+        out[k] = whole / count if count > 1 else total / weight
 
 
 @helper

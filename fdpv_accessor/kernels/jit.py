@@ -1,4 +1,4 @@
-"""The two decorators through which every kernel is compiled."""
+"""The decorators through which every kernel is compiled."""
 
 import hashlib
 from collections.abc import Callable
@@ -35,8 +35,14 @@ def kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """A function that is compiled into the kernels that call it, and is plain Python elsewhere."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    """A function that is inlined in the kernels that call it, and is plain Python elsewhere."""
+    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def routine(function: F) -> F:
+    """A `helper` that is too long to inline. Kernels may run each other's copy of it, so its sums
+    keep their order: else results would depend, in the last digit, on what was in the cache."""
+    return cast(F, register_jitable(error_model="numpy", fastmath=False)(function))
 
 
 def frozen(values: Floats) -> Floats:

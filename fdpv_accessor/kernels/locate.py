@@ -99,7 +99,9 @@ def _summarise_likelihood(
         middle, below = below + weights[i] / 2, below + weights[i]
         lo = min(lo, i) if middle >= 0.025 * total else lo
         hi = max(hi, i) if middle <= 0.975 * total else hi
-    centre = peak if weights[peak] >= 0.499 * total else int(mean / total + 0.499)
+    centre = int(mean / total + 0.499)
+    if weights[peak] >= 0.499 * total or weights[centre] < 0.2:  # or it lies between two peaks
+        centre = peak
     return min(lo, centre), centre, max(hi, centre)
 
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .blocks import total_about
-from .jit import Floats, Ints, helper, kernel
+from .jit import Floats, Ints, helper, kernel, routine
 
 COUNT, LOCAL_VARIANCE, MEANS = 0, 1, 2
 # A regressor has no coefficient where the others leave less than this share of its variance.
@@ -29,7 +29,7 @@ def _product(a: Floats, a_mean: float, b: Floats, b_mean: float) -> float:
     return total
 
 
-@helper
+@routine
 def solve(m: Floats, row: int, q: int, c: int) -> None:
     """Gauss-Jordan elimination. The coefficient of a collinear regressor is 0."""
     width = c + q
@@ -50,7 +50,7 @@ def solve(m: Floats, row: int, q: int, c: int) -> None:
                     m[row, solved + i * width + k] -= factor * m[row, own + k]
 
 
-@helper
+@routine
 def summarise(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) -> None:
     """The moments of the samples from `lo` to `hi`, less the local variance."""
     c, q = len(z), len(x)
@@ -69,7 +69,7 @@ def summarise(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) -> No
         solve(m, row, q, c)
 
 
-@helper
+@routine
 def _merge_slopes(m: Floats, a: int, b: int, out: int, q: int, c: int, weight: float) -> float:
     width = c + q
     given = MEANS + width
@@ -115,11 +115,11 @@ def welch_variance(m: Floats, a: int, b: int, kurtosis: float) -> float:
     """The local variance that counts for the difference of two segments (Welch 1947).
 
     A mean of few samples keeps some of their heavy tails. As in Bernstein's inequality, that
-    raises the variance by a share of √(excess kurtosis / count).
+    raises the variance by √r + r, where r is the excess kurtosis over the count.
     """
     total = m[a, LOCAL_VARIANCE] * m[b, COUNT] + m[b, LOCAL_VARIANCE] * m[a, COUNT]
-    tails = 1 + math.sqrt(kurtosis / min(m[a, COUNT], m[b, COUNT]))
-    return tails * total / (m[a, COUNT] + m[b, COUNT])
+    tails = kurtosis / min(m[a, COUNT], m[b, COUNT])
+    return (1 + math.sqrt(tails) + tails) * total / (m[a, COUNT] + m[b, COUNT])
 
 
 @helper

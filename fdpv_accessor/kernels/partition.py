@@ -41,7 +41,11 @@ def merge_upwards(
                 if fixed[k]:
                     scores[k] = np.inf
                 elif merged or scores[k] < 0:
-                    variances[k] = welch_variance(m, left, k, kurtosis[s])
+                    # The edge of a much louder stretch must not drown a boundary in a quiet one.
+                    variance = welch_variance(m, left, k, kurtosis[s])
+                    variances[k] = (
+                        variance if variances[k] == 0 else min(variance, 2 * variances[k])
+                    )
                     fade = min(min(m[left, COUNT], m[k, COUNT]) / least_sizes[s], 1.0) ** 2
                     scores[k] = max(merge(m, left, k, spare, q, c) * fade / variances[k], 0.0)
                 # A segment that has just grown waits for the next sweep, or it would run away.

@@ -52,26 +52,26 @@ def window_estimates(
 
 
 @kernel
-def take_peaks(excess: Floats, over: Ints, window: int, path: Ints, taken: Flags) -> None:
-    """Take the largest value, blank `window` samples on each side, and repeat while one passes 1.
+def take_peaks(heights: Floats, over: Ints, window: int, path: Ints, taken: Flags) -> None:
+    """Take the largest value, blank `window` samples on each side, and repeat while one is not 0.
 
-    `over` lists the places of those that do. One that is the largest within its own reach would be
-    taken sooner or later, so each is found by climbing from the left. `excess` is overwritten.
+    `over` lists the places of those that are not. One that is the largest within its own reach would be
+    taken sooner or later, so each is found by climbing from the left. `heights` is overwritten.
     """
     for start in over:
         depth, path[0] = 1, start
         while depth:
             at = path[depth - 1]
-            if excess[at] <= 1:
+            if heights[at] == 0:
                 depth -= 1
                 continue
-            lo, hi = max(at - window, 0), min(at + window + 1, len(excess))
+            lo, hi = max(at - window, 0), min(at + window + 1, len(heights))
             peak = lo
             for i in range(lo, hi):
-                peak = i if excess[i] > excess[peak] else peak
+                peak = i if heights[i] > heights[peak] else peak
             if peak == at:
                 taken[at] = True
                 for i in range(lo, hi):
-                    excess[i] = 0.0
+                    heights[i] = 0.0
             else:
                 path[depth], depth = peak, depth + 1

@@ -5,19 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import ragged
-from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
-from ..search.ladder import Rungs, noise_within
+from ..search.ladder import CONVINCING, Rungs, chi_square_like, noise_within
 from ..search.rules import Rules
-from ..search.selection import Boundaries
+from ..search.selection import Boundaries, weakest
 from ..search.signal import Cuts, Form, Signal
 from .base import DATA, Columns, Model, Pieces, Unit, before
 
 # A segment is fitted through its means over this many bins, which are finest at its onset.
 BINS = 48
 # Time constants from a third of a sample to the segment's length are tried on a grid of this many,
-# which is then narrowed twice, and onsets on a grid of this many places, in as many rounds.
-TAUS, PLACES, ROUNDS = 13, 33, 4
+# which is then narrowed twice, and onsets on a grid of this many places.
+TAUS, PLACES = 13, 33
+# In each round, that grid has this many steps in 1.5 time constants.
+ROUNDS = (16, 16, 128)
 # Nothing is approached unless the gap is this many standard errors.
 CLEAR_GAP = 3.0
 TIME = Unit(per="time")
@@ -115,20 +117,34 @@ class Response(Model):
             found.fixed | (found.onsets >= 0) | (np.bincount(series, lagged) == 0)[series]
         ]
         free = found.cuts.free
-        if not len(free):
-            return found
         found.at = rules.moved(
             found.at, free, np.where(found.onsets >= 0, found.onsets, found.at)[free]
         )
-        for _ in range(ROUNDS):
-            onsets, reach = self._onsets(signal, clock, found.at, free)
-            found.at = rules.moved(found.at, free, onsets)
-        found.bounds[free, 0] = np.maximum(found.at[free] - reach, found.at[free - 1] + 1)
-        found.bounds[free, 1] = np.minimum(found.at[free] + reach, found.at[free + 1] - 1)
+        self._place(found, signal, rules, clock, (PLACES // 2,))
+        if self.options.n_changes is None and len(free):
+            found = _without_repeats(found, signal, clock)
+        self._place(found, signal, rules, clock, ROUNDS)
         return found
 
+    def _place(
+        self,
+        found: Boundaries,
+        signal: Signal,
+        rules: Rules,
+        clock: Floats,
+        rounds: tuple[int, ...],
+    ) -> None:
+        free = found.cuts.free
+        for fineness in rounds if len(free) else ():
+            onsets, reach = self._onsets(signal, clock, found.at, free, fineness)
+            at = found.at = rules.moved(found.at, free, onsets)
+            found.bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
+            found.bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
+
     @staticmethod
-    def _onsets(signal: Signal, clock: Floats, at: Ints, free: Ints) -> tuple[Ints, Ints]:
+    def _onsets(
+        signal: Signal, clock: Floats, at: Ints, free: Ints, fineness: int
+    ) -> tuple[Ints, Ints]:
         """The best places under the present curves, and the half widths of their 95% intervals."""
         fits = [Approaches.of(values, clock, at) for values in signal.channels]
         spacing = (clock[at[free + 1] - 1] - clock[at[free - 1]]) / (
@@ -136,9 +152,9 @@ class Response(Model):
         ) + 1e-100
         gaps = np.array([fit.gap[free] ** 2 for fit in fits]) + 1e-300
         lags = np.average([fit.tau[free] for fit in fits], axis=0, weights=gaps) / spacing
-        stride = np.ceil(
-            np.minimum(1.5 * lags, (at[free] - at[free - 1]) / 2) / (PLACES // 2)
-        ).astype(np.int64)
+        stride = np.ceil(np.minimum(1.5 * lags, (at[free] - at[free - 1]) / 2) / fineness).astype(
+            np.int64
+        )
         places = at[free, None] + stride[:, None] * (np.arange(PLACES) - PLACES // 2)
         inside = (places > at[free - 1, None]) & (places < at[free + 1, None])
         places = np.where(inside, places, at[free, None])
@@ -161,7 +177,9 @@ class Response(Model):
             Approaches.of(pieces.values, pieces.clock, pieces.cuts),
             ragged.owners(pieces.n),
         )
-        noise = _residual_noise(pieces, pieces.values - fits.at(segment, pieces.clock))
+        noise = _residual_noise(
+            pieces.values - fits.at(segment, pieces.clock), pieces.cuts, pieces.opens, pieces.robust
+        )
         level_variance, gap_variance, tau_variance = fits.unit_variances() * noise
         clear = (fits.gap**2 > CLEAR_GAP**2 * gap_variance) & (pieces.n >= self.least_size)
         level = np.where(clear, fits.level, ragged.moments(pieces.values, pieces.cuts)[0])
@@ -182,13 +200,46 @@ class Response(Model):
         return curve
 
 
-def _residual_noise(pieces: Pieces, residuals: Floats) -> Floats:
+def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Boundaries:
+    """Drop the boundaries across which one curve fits about as well as two."""
+    at, noises = found.at, []
+    opens = np.isin(at[:-1], signal.offsets)
+    for values in signal.channels:
+        residuals = values - Approaches.of(values, clock, at).at(ragged.owners(np.diff(at)), clock)
+        noises.append(_residual_noise(residuals, at, opens, not signal.white))
+    noise, price = (
+        np.append(np.mean(noises, axis=0), 0),
+        chi_square_like(CONVINCING, 3 * len(noises)),
+    )
+    while True:
+        at, gains = found.at, np.zeros(len(found.at))
+        apart = [Approaches.of(values, clock, at) for values in signal.channels]
+        for parity in (0, 1):  # every other boundary is taken out at once
+            rows = np.arange(len(at))
+            out = ~found.fixed & ((rows - np.maximum.accumulate(rows * found.fixed)) % 2 == parity)
+            pooled = (~out).cumsum()[:-1, None] - 1
+            for values, own in zip(signal.channels, apart, strict=True):
+                times = own.since[:, None] + own.times
+                gaps = Approaches.of(values, clock, at[~out]).at(pooled, times) - own.at(
+                    rows[:-1, None], times
+                )
+                squares = np.append((own.counts * gaps**2).sum(axis=1), 0)
+                gains += out * (squares + np.roll(squares, 1))
+        margins = np.where(
+            found.fixed, np.inf, gains / (price * np.maximum(noise, np.roll(noise, 1)))
+        )
+        if not (dropped := weakest(margins < 1, margins)).any():
+            return found
+        found, noise = found[~dropped], noise[~dropped]
+
+
+def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:
     """The long-run variance that the curves leave in each segment."""
-    offsets = np.append(pieces.cuts[:-1][pieces.opens], pieces.cuts[-1])
+    offsets = np.append(cuts[:-1][opens], cuts[-1])
     residuals = frozen(residuals.clip(-1e50, 1e50))
-    signal = Signal.of(residuals, LocalNoise(residuals, offsets), Form(), white=not pieces.robust)
-    curves = noise_within(signal, Cuts(pieces.cuts, np.append(pieces.opens, True))).curves
+    signal = Signal.of(residuals, LocalNoise(residuals, offsets), Form(), white=not robust)
+    curves = noise_within(signal, Cuts(cuts, np.append(opens, True))).curves
     # The three parameters take up the slowest scales, so the noise is read an octave or two below.
-    variance = curves.variance(pieces.opens.cumsum() - 1, np.maximum(pieces.n / 4, 1))
-    noise: Floats = variance * signal.variance_over(pieces.cuts[:-1], pieces.cuts[1:])
+    variance = curves.variance(opens.cumsum() - 1, np.maximum(np.diff(cuts) / 4, 1))
+    noise: Floats = variance * signal.variance_over(cuts[:-1], cuts[1:])
     return noise

@@ -16,18 +16,14 @@ from ..samples import Clean
 from ..search.signal import Form, Signal
 from .base import DATA, NUMBER, Columns, Model, Pieces, Unit, before, levels
 
-import os
-
-P = dict(
-    per=2, least=32, hops=4, shr=0.3, growth=2, floor=1e-3, most=16, ls=3, oct=2, wt=1, clean=1
-) | eval(os.environ.get("P", "{}"))
-# A frame holds this many periods of the main rhythm, or of the slowest band, and at least this
-# many samples. Frames start a quarter of their length apart.
-PERIODS, LEAST_FRAME, HOPS = P["per"], P["least"], P["hops"]
+# A frame holds this many periods of the main rhythm, and at least this many samples. A series holds
+# this many frames or more, which start a quarter of their length apart.
+PERIODS, LEAST_FRAME, FRAMES_PER_SERIES, HOPS = 4, 24, 24, 4
 # A band's power counts from this share of its usual power, or a silent frame would count for all.
-POWER_FLOOR = P["floor"]
-# Neighbouring bands share their leakage, and what tells them apart is mostly noise.
-FRAMES = Form(growth=P["growth"], shrinkage=P["shr"])
+POWER_FLOOR = 0.01
+# Frames have averaged much of the noise, so the time scale is shorter than for samples, and leaves
+# less room for slow noise. What tells neighbouring bands apart is mostly noise, hence the shrinkage.
+FRAMES = Form(growth=1.5, drift=3.0, time_scale=4.0, shrinkage=0.6)
 # The table's spectra are Welch's, on frames of this many samples, or of eight periods of a band.
 WELCH_FRAME = 256
 
@@ -92,9 +88,7 @@ def band_weights(length: int, edges: Floats) -> Floats:
 def half_octaves(length: int) -> Floats:
     """Bands from the slowest that a frame resolves, each at least one frequency wide."""
     edges = (
-        np.unique(
-            np.round(2 ** np.arange(0, np.log2(length) + 1, 1 / P["oct"])).clip(max=length // 2 + 1)
-        )
+        np.unique(np.round(2 ** np.arange(0, np.log2(length) + 1, 0.5)).clip(max=length // 2 + 1))
         - 0.5
     )
     return np.column_stack([edges[:-1], edges[1:]]) / length
@@ -103,7 +97,7 @@ def half_octaves(length: int) -> Floats:
 def _frame_length(rows: Floats) -> int:
     """For the period about which the most variance per octave lies."""
     n = rows.shape[1]
-    length = 1 << int(ragged.octaves(np.array(max(min(n // P["most"] * 2, 4096), 2))))
+    length = 1 << int(ragged.octaves(np.array(max(min(n // FRAMES_PER_SERIES * 2, 4096), 2))))
     starts = np.linspace(0, n - length, min(2 * n // length, 32)).astype(np.int64)
     spectra = np.array([periodograms(row, starts, length).mean(axis=0) for row in rows])[:, 1:]
     shares = (spectra / (spectra.sum(axis=1, keepdims=True) + 1e-300)).sum(axis=0) + 1e-300
@@ -113,7 +107,7 @@ def _frame_length(rows: Floats) -> int:
             np.clip(
                 2 ** (np.round(2 * np.log2(PERIODS * period)) / 2),
                 LEAST_FRAME,
-                max(n // P["most"], LEAST_FRAME),
+                max(n // FRAMES_PER_SERIES, LEAST_FRAME),
             )
         )
         // HOPS
@@ -164,14 +158,15 @@ class Spectrum(Model):
     def signal(self, clean: Clean) -> Signal:
         samples, bands = clean.samples, self.options.bands
         n = int(samples.lengths[0])
-        rows = samples.values.reshape(-1, n)
+        # The peaks of a waveform look like spikes. Where there are bands, spikes are artefacts.
+        rows = (samples.values if bands else clean.uncleaned).reshape(-1, n)
         if bands:
             evens = [self._even(row, samples.clock[:n]) for row in rows]
             edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places
             slowest = np.minimum(
                 np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0]
             ).min()
-            rows, length = np.array([even.values for even in evens]), max(int(PERIODS / slowest), 8)
+            rows, length = np.array([even.values for even in evens]), max(int(2 / slowest), 8)
             hop = max(int(min(length, rows.shape[1]) * n / rows.shape[1] / HOPS), 1)
         else:
             length, places = _frame_length(rows) if n > LEAST_FRAME else n, None
@@ -190,7 +185,7 @@ class Spectrum(Model):
         logs = np.log(powers + floor + 1e-10 * powers.mean(axis=(0, 2), keepdims=True) + 1e-100)
         logs = frozen(logs.reshape(len(logs), -1))
         signal = Signal.of(
-            logs[0], LocalNoise(logs[0], np.arange(len(rows) + 1) * len(starts)), FRAMES, P["ls"]
+            logs[0], LocalNoise(logs[0], np.arange(len(rows) + 1) * len(starts)), FRAMES, HOPS
         )
         signal.channels, signal.stride = logs, hop
         return signal
@@ -230,7 +225,7 @@ class Spectrum(Model):
         longest = int(
             max(WELCH_FRAME * len(even.values) / (cuts[-1] - cuts[0]), 8 / slowest.min(initial=1))
         )
-        compared = edges if len(edges) else half_octaves(LEAST_FRAME)
+        compared = edges if len(edges) else half_octaves(32)
         peaks, powers = np.full(len(n), np.nan), np.full((len(n), len(compared)), np.nan)
         # Segments whose frames have the same length are done together.
         lengths = np.where(

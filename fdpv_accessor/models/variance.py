@@ -16,7 +16,7 @@ from .base import DATA, Columns, Cost, Model, Pieces, Unit, before, levels
 # E √|Z| for a unit Gaussian Z.
 MEAN_ROOT = 0.822
 # The sizes of residuals forget sooner than the data do, so they need less room for slow noise.
-SPREAD = Form(growth=2.5)
+SPREAD = Form(growth=3.0, drift=0.0)
 # Under noise="iid", the local mean takes a step at this level, and a trend at this squared t-score.
 STEP_LEVEL, TREND_SQUARE = 0.005, 10.0
 
@@ -53,7 +53,7 @@ def _mend_steps(sizes: Floats, local: LocalNoise) -> None:
     largest = np.maximum.reduceat(sizes, local.edges[:-1])
     limits = GROSS_SIGMAS * np.maximum(usual, local.robust_std)
     # What is left of a clean ramp is rounding, whose pattern is no change.
-    silent = local.variance <= np.maximum((2 * ROUNDING * local.magnitudes) ** 2, 1e-99)
+    silent = largest <= ROUNDING * local.magnitudes
     block = ((largest > limits) | (silent & (largest > 0))).nonzero()[0]
     counts = local.edges[block + 1] - local.edges[block]
     owner = block.repeat(counts)

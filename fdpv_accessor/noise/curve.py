@@ -21,7 +21,7 @@ VALUES_FOR_A_FALL = 30
 LEAST_RELATIVE = 0.01
 # The doubt about V comes from models in which it is larger, so it overstates the risk that V is
 # much too small. The degrees of freedom that it implies are raised to this.
-LEAST_DF = 8.0
+LEAST_DF = 3.0
 
 
 def _shapes(scales: int = 48) -> Floats:
@@ -69,6 +69,15 @@ class Curves:
         doubt = interpolate(self.doubt, rows, levels, self.last[rows])
         return np.maximum(2 / np.maximum(doubt, 1e-12), LEAST_DF)
 
+    def growth(self, lengths: Floats) -> Floats:
+        """How many times larger V gets at any scale over `lengths` than it is there."""
+        rows, levels = np.arange(len(lengths)), np.arange(self.log_variance.shape[1])
+        beyond = (levels >= (np.log2(lengths) - self.octaves)[:, None]) & (
+            levels < self.last[:, None]
+        )
+        peak = np.exp(np.where(beyond, self.log_variance, -np.inf).max(axis=1))
+        return np.maximum(peak / self.variance(rows, lengths), 1)
+
     def marginal_variance(self, lengths: Floats) -> Floats:
         """The variance of one sample about a mean of `lengths`: the sum of V(m) / 2 m."""
         scales, variances = 2.0 ** np.arange(self.log_variance.shape[1]), np.exp(self.log_variance)
@@ -79,15 +88,18 @@ class Curves:
 
 
 def fit_curves(
-    sums: Floats, segments: Floats, octaves: Ints, last: Ints, channels: int, white: bool
+    sums: Floats, fitted: Floats, octaves: Ints, last: Ints, channels: int, white: bool
 ) -> Curves:
-    """Smooth and extend the Allan variances that `allan_variances` summed."""
+    """Smooth and extend the Allan variances that `allan_variances` summed, within `fitted` boundaries."""
     pairs, df = np.maximum(sums[:, PAIRS], 1), np.maximum(sums[:, DF], 0)
     energy = sums[:, ENERGY] / pairs
     # V[j] ≥ fall[j] V[j − 1], for all j at once.
-    fall = np.log(VALUES_FOR_A_FALL / (VALUES_FOR_A_FALL + df / segments[:, None])).cumsum(axis=1)
-    logs = np.log(np.maximum(energy / channels, LEAST_RELATIVE))
-    variances = np.exp(np.maximum.accumulate(logs - fall, axis=1) + fall)
+    fall = np.log(VALUES_FOR_A_FALL / (VALUES_FOR_A_FALL + df / (fitted[:, None] + 1))).cumsum(
+        axis=1
+    )
+    variances = np.maximum(energy / channels, LEAST_RELATIVE)
+    floors = np.exp(np.maximum.accumulate(np.log(variances) - fall, axis=1) + fall)
+    variances = np.where(fitted[:, None] > 0, floors, variances)
 
     independent = np.ones(len(sums))
     if channels > 1:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .. import ragged
 from ..kernels import blocks
-from ..kernels.jit import Floats, Ints
+from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.spikes import short_runs
 
 # Samples per estimate of the local noise, which is then pooled with two neighbouring blocks.
@@ -20,6 +20,11 @@ GROSS_SIGMAS = 5.001
 # For unit Gaussian noise: the mean of the smaller of two independent steps, and the mean fourth
 # power of a peak's height (3.04), with a margin for chance.
 MEAN_SMALLER_STEP, GAUSSIAN_PEAKS = 0.661, 4.0
+# Shocks that take some samples to fade are sought in means of this many. There are few of those,
+# so the margin for chance is wider.
+SHOCK, GAUSSIAN_SHOCKS = 8, 6.0
+# Smoothing raises a block's variance at most this many times, or a loud stretch would spread.
+MOST_RAISED = 4.0
 # With this share of equal neighbours, the sensor's resolution sets a floor under the noise.
 TIED_SHARE = 0.2
 # Tied data is noisy, not a clean staircase, if many of its values are held this briefly.
@@ -32,7 +37,7 @@ class LocalNoise:
     """The noise of one channel of many series, in blocks."""
 
     def __init__(self, values: Floats, offsets: Ints) -> None:
-        self.offsets, self.lengths = offsets, ragged.lengths_of(offsets)
+        self._values, self.offsets, self.lengths = values, offsets, ragged.lengths_of(offsets)
         self.counts = np.maximum(self.lengths >> BLOCK_OCTAVE, 1)  # the last takes the remainder
         self.firsts = ragged.offsets_of(self.counts)
         self.edges = np.arange(0, BLOCK * self.firsts[-1] + 1, BLOCK)
@@ -51,7 +56,10 @@ class LocalNoise:
 
     @property
     def magnitudes(self) -> Floats:
-        magnitudes: Floats = self.survey[blocks.MAGNITUDE]
+        """About the largest absolute value in each block."""
+        magnitudes: Floats = (
+            self.survey[blocks.MAGNITUDE] + BLOCK * self.survey[blocks.SMALLER_STEP]
+        )
         return magnitudes
 
     def per_block(self, per_series: NDArray[Any]) -> NDArray[Any]:
@@ -91,15 +99,30 @@ class LocalNoise:
         variance = np.minimum(
             self.survey[blocks.VARIANCE] / 2, (GROSS_SIGMAS * self.robust_std) ** 2
         )
-        variance = self._louder_side(variance)
+        variance = np.minimum(self._louder_side(variance), MOST_RAISED * variance)
         floor = np.maximum(self.resolution**2 / 12, LEAST_VARIANCE)  # Sheppard's q² / 12
         np.maximum(variance, self.per_block(floor), out=variance)
         return np.maximum(variance, (ROUNDING * self.magnitudes) ** 2, out=variance)
 
     @cached_property
     def kurtosis(self) -> Floats:
-        """Each series' excess kurtosis, from its peaks and troughs, which steps do not make."""
+        """Each series' excess kurtosis. A shock that takes some samples to fade shows in the means
+        of several, whose kurtosis is that of the samples over their number."""
+        sizes, firsts = (
+            np.full(len(self.lengths), SHOCK),
+            ragged.offsets_of(np.maximum(self.lengths // SHOCK, 1)),
+        )
+        sizes[self.lengths < SHOCK] = 1
+        means = np.empty((1, firsts[-1]))
+        blocks.block_means(self._values[None], self.offsets, sizes, firsts, means)
+        return np.maximum(
+            self._peaks(GAUSSIAN_PEAKS),
+            SHOCK * LocalNoise(frozen(means[0]), firsts)._peaks(GAUSSIAN_SHOCKS),
+        )
+
+    def _peaks(self, usual: float) -> Floats:
+        """The excess kurtosis, from the peaks and troughs, which steps do not make."""
         fourth = ragged.means(self.survey[blocks.FOURTH_MOMENT] / self.variance**2, self.firsts)
         second = ragged.means(self.survey[blocks.VARIANCE] / self.variance, self.firsts) / 2
-        excess = fourth / np.minimum(np.maximum(second, 0.1), 1) ** 2 - GAUSSIAN_PEAKS
+        excess = fourth / np.minimum(np.maximum(second, 0.1), 1) ** 2 - usual
         return np.minimum(np.maximum(excess, 0), self.lengths)

@@ -348,10 +348,7 @@ def _draw_boundaries(
                 label=label,
             )
 
-    ends = [
-        distances(table, f"{'knot' if 'knot_lo' in table else 'start'}_{end}", timeline)
-        for end in ("lo", "hi")
-    ]
+    ends = [distances(table, name, timeline) for name in ("start_lo", "start_hi")]
     if ends[0] is not None and ends[1] is not None:
         times = timeline.clock[first[rows], None] + np.column_stack(
             [ends[0], ends[0], ends[1], ends[1]]

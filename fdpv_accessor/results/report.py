@@ -80,7 +80,9 @@ def report(segmentation: Segmentation) -> Segments:
         fixed[cuts.searchsorted(segmentation.raw.offsets)] = True
         own_knots[fixed[:-1]] = np.nan
         given, plain = Cuts(cuts, fixed), segmentation.plain
-        errors = test_boundaries(plain, given, noise_within(plain, given), own_knots)
+        errors = test_boundaries(
+            plain, given, noise_within(plain, given, segmentation.request.known is None), own_knots
+        )
     pieces = pieces_of(segmentation, cuts, own_knots, errors)
     if (
         not pieces.robust
@@ -211,17 +213,15 @@ def _noise_summary(segmentation: Segmentation) -> Columns:
     if not segmentation.request.lone:
         return {}
     noise, signal, search = segmentation.noise, segmentation.signal, segmentation.search
-    rows, curves = np.arange(len(signal.lengths)), noise.curves
+    curves = noise.curves
     clean = segmentation.clean
     # The search may have run on a transform of the data, whose own variance would mean little.
     local = ragged.means(clean.local.variance, clean.local.firsts)
     level = np.sqrt(curves.marginal_variance(noise.lengths) * local) / segmentation.raw.scales
-    scale = np.cbrt(signal.lengths) if search is None else search.time_scales / 3
-    # The share of the long-run variance that comes too slowly to count as noise in the description.
-    fast = (
-        signal.form.growth
-        * curves.variance(rows, scale)
-        / curves.variance(rows, signal.lengths / 2)
+    drift = (
+        np.zeros(1)
+        if search is None
+        else np.round(np.maximum(1 - signal.form.growth / search.growth, 0), 2)
     )
     times = noise.correlation_times * signal.stride
-    return {"noise_level": level, "correlation_time": times, "drift": np.maximum(1 - fast, 0)}
+    return {"noise_level": level, "correlation_time": times, "drift": drift}

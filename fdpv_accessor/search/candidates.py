@@ -17,6 +17,9 @@ KINK_AND_JUMP = np.array([[1, -1, -1, 1] / np.sqrt(4), [-1, 3, -3, 1] / np.sqrt(
 # The derivative's variance is winsorised at this many times that of the scale before. Smooth noise
 # grows eightfold from one to the next, so what is larger still is a change.
 WINSOR = 20.0
+# Fast noise is measured with windows of this share of the time scale, to which slower variation
+# adds little.
+FAST = 1 / 6
 
 
 @dataclass
@@ -25,7 +28,7 @@ class Candidates:
     octaves: Ints  # of each series' finest blocks
     last: Ints  # its coarsest scale
     log_variance: Floats  # V at each scale, changes and all
-    slow_variance: Floats  # the typical V at a third of the time scale, in the data's units
+    slow_variance: Floats  # the typical V at FAST times the time scale, in the data's units
 
     def variance(self, series: Ints, windows: Floats) -> Floats:
         levels = np.log2(windows / 2) - self.octaves[series]
@@ -40,17 +43,17 @@ class Candidates:
 
 
 def find_candidates(signal: Signal, time_scales: Floats, windows: Ints | None) -> Candidates:
-    """Scan from about half of the `windows` upwards, or else from the finest scale that pays."""
+    """Scan from about a quarter of the `windows` upwards, or else from the finest scale that pays."""
     n = signal.lengths
     if windows is None:
         # The price of a change grows with n, and with it the shortest window that can tell one.
         octaves = (n >= 1 << 11).astype(np.int64) + (n >= 1 << 17)
     else:
-        octaves = ragged.octaves(np.minimum(windows // 4, n // 8))
+        octaves = ragged.octaves(np.minimum(windows // 8, n // 8))
     means, firsts = signal.coarsened([_scores(signal)], octaves)
     blocks = ragged.lengths_of(firsts)
     last, most = np.maximum(ragged.octaves(blocks) - 2, 0), int(blocks.max())
-    slow = np.minimum(np.maximum(np.log2(time_scales / 6) - octaves, 0), last)
+    slow = np.minimum(np.maximum(np.log2(time_scales * FAST / 2) - octaves, 0), last)
 
     variances, peaks = np.ones((len(n), 2, last.max() + 1)), np.zeros(firsts[-1] + 1, bool)
     contrasts = KINK_AND_JUMP if signal.form.lines else STEP

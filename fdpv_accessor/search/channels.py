@@ -21,7 +21,7 @@ def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
     The window is about the cube root of the length: long enough to show most of a short memory,
     and short enough that few windows hold a change.
     """
-    octaves = ragged.octaves(np.cbrt(signal.lengths))
+    octaves = ragged.octaves(np.cbrt(signal.lengths * signal.stride) / signal.stride)
     means, firsts = signal.coarsened([signal.channels], octaves)
     order, counts = 1 + signal.form.lines, ragged.lengths_of(firsts)
     steps = np.zeros_like(means[:-1])
@@ -117,7 +117,7 @@ def _each_row(signal: Signal, rows: Floats) -> Signal:
     """The rows as series of their own."""
     values = frozen(rows).reshape(-1)
     local = LocalNoise(values, np.arange(len(rows) + 1) * rows.shape[1])
-    return Signal.of(values, local, signal.form, white=signal.white)
+    return replace(Signal.of(values, local, signal.form, white=signal.white), stride=signal.stride)
 
 
 def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:

@@ -4,7 +4,7 @@ Boundaries that are fitted to noise of any memory gain about ten times the V tha
 their segments. The finest rung whose boundaries gain clearly more says what the noise is.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..kernels.partition import merge_upwards
 from ..noise.curve import Curves, fit_curves
 from .candidates import Candidates
 from .rules import Rules
-from .signal import Cuts, Signal
+from .signal import Cuts, Signal, beside
 
 # The lowest rung has the boundaries that gain this many times log n under white noise. That is
 # under the Schwarz criterion's 2, so that it lacks no change that could be reported.
@@ -23,9 +23,10 @@ LOWEST_PRICE = 1.5
 # A rung convinces if its boundaries gain this many times V, in the harmonic mean: twice what
 # boundaries in Gaussian noise do. Lines and regressions fit noise half as well again.
 CONVINCING = 21.0
-# Other noise is fitted better still. So the bar doubles where segments are only this many times
-# as long as the memory of what they leave.
-MEMORIES_PER_SEGMENT = 9.0
+# Other noise is fitted better still. So the bar would double where segments are only this many
+# times as long as the memory of what they leave. Among many boundaries, which average chance out,
+# it rises by MOST_MEMORY at most. A lone boundary needs no more than its own test would ask.
+MEMORIES_PER_SEGMENT, MOST_MEMORY, LONE_DISCOUNT = 9.0, 0.6, 0.4
 # The noise is measured on about this many block means in each series, and in each of its segments.
 BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 
@@ -54,10 +55,10 @@ class Rungs:
     @property
     def margins(self) -> Floats:
         """How far over the bar the gains are."""
-        return self.gains / (
-            CONVINCING
-            + CONVINCING * MEMORIES_PER_SEGMENT * (self.correlation_times - 1) / self.lengths
-        )
+        few = 1 / np.maximum(self.boundaries, 1)
+        memory = MEMORIES_PER_SEGMENT * (self.correlation_times - 1) / self.lengths
+        memory = np.minimum(memory, MOST_MEMORY * (1 + 5 * few))
+        return self.gains / (CONVINCING * (1 + memory - LONE_DISCOUNT * few))
 
 
 @dataclass
@@ -87,7 +88,7 @@ def build_ladder(
     cuts = cuts[
         _merge(signal, cuts, signal.moments(cuts.at), ceilings, np.ones_like(n))[0] == np.inf
     ]
-    cuts.at = rules.relocated(signal, cuts.at, cuts.free, 1.0)
+    cuts = _placed(signal, rules, cuts)
     moments = signal.moments(cuts.at, 3)
     strengths, variances = _merge(signal, cuts, moments.copy(), np.full(len(n), 1e300), rules.least)
 
@@ -104,14 +105,34 @@ def build_ladder(
     )
 
 
-def noise_within(signal: Signal, cuts: Cuts) -> Rungs:
-    """The noise that given boundaries leave."""
+def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
+    """Two candidates on both sides of one change may close in on it, and then become one."""
+    loose = replace(rules, least=np.ones_like(rules.least))
+    at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
+    least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
+    if not (close := ragged.lengths_of(at) < least).any():
+        return Cuts(at, fixed)
+    dropped = ~fixed & (np.append(False, close) | np.append(close & fixed[1:], False))
+    cuts = Cuts(at, fixed)[~dropped]
+    cuts.at = rules.relocated(signal, cuts.at, beside(dropped, cuts.fixed), 1.0)
+    return cuts
+
+
+def noise_within(signal: Signal, cuts: Cuts, searched: bool = True) -> Rungs:
+    """The noise that some boundaries leave. They were `searched` for, or else known."""
     count = len(signal.lengths)
     strengths = np.where(cuts.fixed, np.inf, 1.0)
     most = ragged.lengths_of(cuts.at.searchsorted(signal.offsets))
     prices = np.full(count, 1e-300)
     return _measure(
-        signal, cuts, signal.moments(cuts.at, 3), strengths, np.arange(count), prices, most
+        signal,
+        cuts,
+        signal.moments(cuts.at, 3),
+        strengths,
+        np.arange(count),
+        prices,
+        most,
+        searched,
     )
 
 
@@ -135,6 +156,7 @@ def _measure(
     series: Ints,
     prices: Floats,
     most: Ints,
+    searched: bool = True,
 ) -> Rungs:
     n, (q, c) = signal.lengths, signal.shape
     octaves = ragged.octaves(n // np.maximum(BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT * most))
@@ -161,7 +183,7 @@ def _measure(
     )
 
     count = summary[:, BOUNDARIES]
-    curves = fit_curves(sums, count + 1, octaves, last, c, signal.white)
+    curves = fit_curves(sums, count * searched, octaves, last, c, signal.white)
     lengths = np.where(
         count > 0, np.exp(summary[:, LOG_LENGTHS] / np.maximum(count, 1)), n[series] / 2
     )

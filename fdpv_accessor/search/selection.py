@@ -7,14 +7,14 @@ import numpy as np
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
-from .candidates import Candidates, find_candidates
+from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder
 from .rules import Rules
-from .signal import Cuts, Signal
+from .signal import Cuts, Signal, beside
 from .sudden import Sudden, find_jumps, find_lagged
 
-# With no `A`, the time scale is this many times the cube root of the length.
-TIME_SCALE = 3.0
+# Segments of under this many correlation times may be no more than the pieces of an approach.
+TRACING = 25.0
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
 # many starts of the last segment.
 POOL_SHARE, BEAM = 1 / 8, 32
@@ -68,7 +68,7 @@ class Search:
     ) -> None:
         self.signal, self.rules, self.windows, self.p1 = signal, rules, windows, p1
         n = signal.lengths
-        self.time_scales = TIME_SCALE * np.cbrt(n) if windows is None else 1.0 * windows
+        self.time_scales = signal.form.time_scale * np.cbrt(n) if windows is None else 1.0 * windows
         self.candidates: Candidates = find_candidates(signal, self.time_scales, windows)
         # The noise is a property of the data, so the user's least size has no say in it.
         own_rules = Rules(
@@ -109,14 +109,16 @@ class Search:
         if signal.white:
             return np.full(len(signal.lengths), np.inf)
         level = self.p1 * np.minimum(self.time_scales / signal.lengths, 1)
-        share = self.noise.curves.independent
         price: Floats = (
-            signal.form.growth
-            * self.candidates.slow_variance
-            * chdtri(signal.df * share, level)
-            / share
+            signal.form.growth * self.candidates.slow_variance * chdtri(signal.df, level)
         )
-        return price
+        # Noise that grows less than drift does has none to describe, however bursty it is.
+        return price * np.maximum(signal.form.drift / self.growth, 1) ** 2
+
+    @property
+    def growth(self) -> Floats:
+        """How much each series' V grows beyond the scale of its fast noise."""
+        return self.noise.curves.growth(self.time_scales * FAST)
 
     def boundaries(self) -> Boundaries:
         signal, ladder, rows = self.signal, self.ladder, np.arange(len(self.signal.lengths))
@@ -136,7 +138,9 @@ class Search:
         wandering = (prices == described) & ~pool.fixed
         jumps = Sudden.none()
         if signal.form.levels and self.windows is None and wandering.any():
-            jumps = find_jumps(signal, self.candidates, pool.at[wandering], self.p1)
+            jumps = find_jumps(
+                signal, self.candidates, pool.at[wandering], self.time_scales, self.p1
+            )
         found = Boundaries.of(pool.joined(np.concatenate([lagged.places, self._shifted(pool)])))
         # A new place takes the prices of the cut after it, or of the one before if that is fixed.
         like = pool.at.searchsorted(found.at)
@@ -144,7 +148,9 @@ class Search:
         found.described, prices = described[like], np.where(found.fixed, 0, prices[like])
         for sudden in (lagged, jumps):
             own = found.at.searchsorted(sudden.places)
-            found.p_values[own], found.p_adjusted[own], found.onsets[own] = sudden[1:]
+            found.p_values[own], found.p_adjusted[own], found.onsets[own], found.bounds[own] = (
+                sudden[1:]
+            )
             prices[own] = -np.abs(prices[own])
         return self._step_two(found[self._cheapest(found.cuts, prices)])
 
@@ -180,21 +186,21 @@ class Search:
             failing[free] = rank < (excess[series] + 1) // 2
             dropped = weakest(failing, gains)
             cuts = cuts[~dropped]
-            cuts.at = self.rules.relocated(signal, cuts.at, _beside(dropped, cuts.fixed), 1.0)
+            cuts.at = self.rules.relocated(signal, cuts.at, beside(dropped, cuts.fixed), 1.0)
         found = Boundaries.of(cuts)
         self.place(found, cuts.free)
         return found
 
     def place(self, found: Boundaries, moving: Ints) -> None:
-        """Move some boundaries to their best places, and find their intervals. Jumps stay."""
-        moving = moving[found.onsets[moving] != found.at[moving]]
+        """Move some boundaries to their best places, and find their intervals. Sudden ones stay."""
+        moving = moving[found.onsets[moving] < 0]
         at, series = found.at, ragged.run_of(self.signal.offsets, found.at[moving])
         lengths = np.sqrt((at[moving] - at[moving - 1]) * (at[moving + 1] - at[moving]))
         # What is slower than the time scale moves both sides of a boundary alike.
         noise = np.minimum(
             self.noise.curves.variance(series, lengths),
             self.signal.form.growth
-            * self.candidates.variance(series, self.time_scales[series] / 3),
+            * self.candidates.variance(series, self.time_scales[series] * FAST),
         )
         found.at = self.rules.relocated(self.signal, at, moving, noise, found.bounds)
 
@@ -203,7 +209,7 @@ class Search:
     ) -> Boundaries:
         """The rest, with the neighbours of those that are dropped placed again."""
         found, held = found[~dropped], (found.fixed | pinned)[~dropped]
-        self.place(found, _beside(dropped, held))
+        self.place(found, beside(dropped, held))
         return found
 
     def _step_two(self, found: Boundaries) -> Boundaries:
@@ -225,14 +231,29 @@ class Search:
 
     def _find_lagged(self) -> Sudden:
         signal, noise = self.signal, self.noise
-        # A lag leaves residuals that are far from white.
-        tried = noise.correlation_times > 2
+        # A lag leaves residuals far from white, or else steps so short that they only trace it.
+        tracing = noise.lengths < TRACING * noise.correlation_times
+        tried = (noise.curves.growth(np.ones(len(tracing))) > 2) & (
+            tracing | (noise.boundaries == 0)
+        )
         if not signal.form.levels or signal.white or not tried.any():
             return Sudden.none()
-        found, self.lagged = find_lagged(
-            signal, self.rules, noise, tried, self.time_scales / 16, self.p1
+        found = find_lagged(signal, noise, tried, self.time_scales * FAST / 5, self.p1)
+        if not len(found.places):
+            return found
+        # The boundary between two levels lies later than the onset.
+        placed = Boundaries.of(self.rules.frame.joined(self.rules.allowed(found.onsets)))
+        free = placed.cuts.free
+        own = np.maximum(found.onsets.searchsorted(placed.at[free], "right") - 1, 0)
+        self.place(placed, free)
+        self.lagged[ragged.run_of(signal.offsets, found.onsets)] = True
+        return Sudden(
+            placed.at[free],
+            found.p_values[own],
+            found.p_adjusted[own],
+            found.onsets[own],
+            placed.bounds[free],
         )
-        return found
 
     def _shifted(self, pool: Cuts) -> Ints:
         """Places a least size from the cuts, so that a short event is widened rather than lost."""
@@ -264,9 +285,3 @@ def weakest(failing: Flags, margins: Floats) -> Flags:
     dropped[1:] &= rank[1:] < rank[:-1]
     dropped[:-1] &= rank[:-1] <= rank[1:]
     return dropped
-
-
-def _beside(dropped: Flags, held: Flags) -> Ints:
-    """Among the cuts that remain, those that were next to a dropped one and may move."""
-    beside = np.roll(dropped, 1) | np.roll(dropped, -1)
-    return (beside[~dropped] & ~held).nonzero()[0]

@@ -21,9 +21,11 @@ class Form:
     lines: bool = False  # the design is time
     continuous: bool = False  # and the lines meet
     levels: bool = False  # the channels are levels, which can jump, or be approached with a lag
-    # How much V may still grow from a third of the time scale on, if the noise forgets by then.
-    # A random walk's grows ninefold, and that of AR(1) noise with that correlation time fivefold.
-    growth: float = 6.0
+    # Noise that forgets within the time scale has a long-run V of up to `growth` times its fast V:
+    # five for AR(1). What grows `drift` times or more is described in full.
+    growth: float = 5.0
+    drift: float = 12.0
+    time_scale: float = 6.0  # with no `A`, it is this many times the cube root of the length
     shrinkage: float = 0.01  # the least by which the correlations of its channels are shrunk
 
 
@@ -96,10 +98,10 @@ class Signal:
         table[: len(cuts) - 1, LOCAL_VARIANCE] = self.variance_over(cuts[:-1], cuts[1:])
         return table
 
-    def gains(self, moments: Floats, rows: Ints, series: Ints) -> Floats:
+    def gains(self, moments: Floats, rows: Ints, series: Ints, tails: bool = True) -> Floats:
         """Two rows: the gain of the boundary before each of `rows`, and its local variance."""
         out = np.empty((2, len(rows)))
-        neighbour_gains(moments, rows, self.kurtosis[series], *self.shape, out)
+        neighbour_gains(moments, rows, self.kurtosis[series] * tails, *self.shape, out)
         return out
 
     def coarsened(self, parts: list[Floats], octaves: Ints) -> tuple[Floats, Ints]:
@@ -138,3 +140,9 @@ class Cuts:
         fixed = np.zeros(len(at), bool)
         fixed[at.searchsorted(self.at[self.fixed])] = True
         return Cuts(at, fixed)
+
+
+def beside(dropped: Flags, held: Flags) -> Ints:
+    """Among the cuts that remain, those that were next to a dropped one and may move."""
+    next_to = np.roll(dropped, 1) | np.roll(dropped, -1)
+    return (next_to[~dropped] & ~held).nonzero()[0]

@@ -14,6 +14,8 @@ from .signal import Cuts, Signal
 # How often each test passes a level along a series, relative to a step in one mean: the statistic
 # of a hinge varies smoothly, and one of several parameters has more ways to rise.
 SEARCH_RATE_OF_HINGE, SEARCH_RATE_OF_SEVERAL = 1 / 3, 2.0
+# About the squared z-score that a search needs.
+SEARCH_LEVEL = 20.0
 
 
 @dataclass
@@ -75,7 +77,12 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
         # For white noise and for a random walk alike, V at the geometric mean of two lengths gives
         # the variance of the difference of their means.
         curves, scale = noise.curves, np.sqrt(n[rows] * n[rows - 1])
-        tests.variance[rows] = local * curves.variance(owner, scale)
+        variance = local * curves.variance(owner, scale)
+        # That allows for heavy tails as far out as a search must go. Nearer in, they matter less.
+        light = signal.gains(moments, rows, owner, tails=False)[1] / local
+        tests.variance[rows] = variance * (
+            light + (1 - light) * np.minimum(gain / variance / SEARCH_LEVEL, 1)
+        )
         tests.df_denom[rows], tests.df_num[rows] = (
             curves.df(owner, scale),
             df * curves.independent[owner],

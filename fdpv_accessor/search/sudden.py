@@ -34,43 +34,60 @@ class Sudden(NamedTuple):
     p_values: Floats
     p_adjusted: Floats
     onsets: Ints  # where each began: at its place if it is a jump
+    bounds: Ints  # the two ends of its 95% interval
+
+    @classmethod
+    def at(cls, places: Ints, p_values: Floats, p_adjusted: Floats) -> "Sudden":
+        return cls(places, p_values, p_adjusted, places, places[:, None].repeat(2, axis=1))
 
     @classmethod
     def none(cls) -> "Sudden":
-        return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
+        return cls.at(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
-def find_jumps(signal: Signal, candidates: Candidates, places: Ints, p1: float) -> Sudden:
-    """The `places` where the filtered derivative of window 2 is far beyond its usual spread."""
+def find_jumps(
+    signal: Signal, candidates: Candidates, places: Ints, time_scales: Floats, p1: float
+) -> Sudden:
+    """The `places` where the filtered derivative of window 2 is far beyond its usual spread.
+
+    Half of the jump must last for a quarter of the time scale: the noise may come in shocks that fade.
+    """
     from scipy.special import fdtrc
 
     series = ragged.run_of(signal.offsets, places)
     inner = (places - signal.offsets[series] >= 2) & (signal.offsets[series + 1] - places >= 2)
     places, series, z = places[inner], series[inner], signal.channels
-    energy = ((z[:, places] - z[:, places - 1] + z[:, places + 1] - z[:, places - 2]) ** 2).mean(
-        axis=0
-    ) / 4
+    jumps = (z[:, places] - z[:, places - 1] + z[:, places + 1] - z[:, places - 2]) / 2
+    energy = (jumps**2).mean(axis=0)
     n, tails = signal.lengths[series], 1 + np.sqrt(signal.kurtosis[series] / 2)
     local = signal.variance[ragged.run_of(signal.edges, places)]
     variance = local * tails * candidates.variance(series, np.full(len(places), 2.0))
     p = fdtrc(1, 1 / (1 / JUMP_DF + 2 / n), energy / variance)
-    kept = p * n < p1
-    return Sudden(places[kept], p[kept], (p * n)[kept], places[kept])
+    kept = np.flatnonzero(p * n < p1)
+
+    own, at = series[kept, None], places[kept, None]
+    reach = (time_scales[own] * np.arange(1, 9) / 32).astype(np.int64)
+    after, before = (
+        np.minimum(at + reach, signal.offsets[own + 1] - 1),
+        np.maximum(at - 1 - reach, signal.offsets[own]),
+    )
+    lasting = (z[:, after] - z[:, before]).mean(axis=2)
+    kept = kept[(lasting * jumps[:, kept]).mean(axis=0) > energy[kept] / 2]
+    return Sudden.at(places[kept], p[kept], (p * n)[kept])
 
 
 def find_lagged(
-    signal: Signal, rules: Rules, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
-) -> tuple[Sudden, Flags]:
-    """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), and the series that they explain better.
+    signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
+) -> Sudden:
+    """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), in series that they explain better than steps in y.
 
     A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is
     searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on.
     """
     first = np.maximum(ragged.octaves(least_sizes), 1)
     counts = np.maximum(ragged.octaves(signal.lengths // LEAST_BLOCKS) + 1 - first, 0) * tried
-    explained = np.zeros(len(counts), bool)
     if not counts.any():
-        return Sudden.none(), explained
+        return Sudden.none()
     source = ragged.owners(counts)
     sizes = 1 << (first[source] + ragged.ranks(counts))
     inputs = _unlagged(signal, source, sizes)
@@ -85,7 +102,7 @@ def find_lagged(
     order = np.lexsort((-evidence, owner))
     best = order[np.concatenate([[True], np.diff(owner[order]) != 0])]
     if not len(best := best[evidence[best] > np.log(LAGS_TRIED)]):
-        return Sudden.none(), explained
+        return Sudden.none()
 
     rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary
     rows[rungs.series[best]] = best
@@ -96,16 +113,7 @@ def find_lagged(
     kept = np.flatnonzero(p_adjusted < p1)
     lag = ragged.run_of(inputs.offsets, cuts.at[kept])
     onsets = signal.offsets[source[lag]] + (cuts.at[kept] - inputs.offsets[lag]) * sizes[lag]
-    explained[source[lag]] = True
-
-    # The boundary between two levels lies later than the onset.
-    cuts = rules.frame.joined(rules.allowed(onsets))
-    kept, onsets = (
-        a[np.maximum(onsets.searchsorted(cuts.at[cuts.free], "right") - 1, 0)]
-        for a in (kept, onsets)
-    )
-    places = rules.relocated(signal, cuts.at, cuts.free, 1.0)[cuts.free]
-    return Sudden(places, p[kept], p_adjusted[kept], onsets), explained
+    return Sudden.at(onsets, p[kept], p_adjusted[kept])
 
 
 def _unlagged(signal: Signal, source: Ints, sizes: Ints) -> Signal:

@@ -10,7 +10,7 @@ from .inputs.options import Options
 from .inputs.request import Request
 from .kernels.jit import Floats, Ints, frozen
 from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
-from .models.variance import MEAN_ROOT, about_steps, residual_sizes
+from .models.variance import MEAN_ROOT, about_steps, residual_roots
 from .results.report import report
 from .search.selection import REPORT_DF, Search
 from .segmentation import Segmentation
@@ -52,7 +52,7 @@ def _subject(segmentation: Segmentation) -> Floats:
     if not clean.robust:
         return about_steps(clean.samples.values, clean.local)
     # With alternating signs they have a mean of 0, as residuals do.
-    sizes = residual_sizes(clean.samples.values, clean.local, True)
+    sizes = residual_roots(clean) ** 2
     sizes[::2] *= -1
     return sizes
 

@@ -1,6 +1,6 @@
 """The valid samples of many series, in units that are safe to square, and their outliers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,7 @@ class Clean:
     outliers: Outliers
     robust: bool  # False if the noise is taken as white and Gaussian, and outliers are left in
     uncleaned: Floats
+    derived: dict[str, Floats] = field(default_factory=dict)  # what a model needs more than once
 
     @classmethod
     def of(

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from .blocks import halve
-from .jit import Floats, Ints, helper, kernel
+from .jit import Floats, Ints, helper, index, kernel
 from .moments import COUNT, MEANS, copy_row, merge, welch_variance
 
 # What `allan_variances` sums at each scale, and over the boundaries of each rung.
@@ -15,33 +14,41 @@ BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS = range(3)
 
 @helper
 def _add_segment(
-    work: Floats, count: int, c: int, size: int, df: float, p: int, sums: Floats
+    work: Floats,
+    energy: Floats,
+    count: int,
+    c: int,
+    size: int,
+    df: float,
+    p: int,
+    sums: Floats,
+    r: int,
 ) -> None:
     """Add the scales of one segment, whose residuals and local variances start the rows of `work`."""
     level, at, left = 0, 0, df - p
-    energy = work[c + 1]
     while count >= 2 * p:
-        for t in range(count - 1):
-            energy[t] = 0.0
         for i in range(c):
-            a = work[i, at:]
             for t in range(count - 1):
-                energy[t] += (a[t + 1] - a[t]) ** 2
-        local, total, squares = work[c, at:], 0.0, 0.0
+                step = work[i, index(at + t + 1)] - work[i, index(at + t)]
+                energy[t] = step * step + (energy[t] if i else 0.0)
+        total, squares = 0.0, 0.0
         for t in range(count - 1):
-            value = energy[t] / (local[t] + local[t + 1])
+            value = energy[t] / (work[c, index(at + t)] + work[c, index(at + t + 1)])
             total, squares = total + value, squares + value * value
         df /= 2
-        sums[ENERGY, level] += total * size
-        sums[SQUARED_ENERGY, level] += squares * size * size
-        sums[PAIRS, level] += count - 1
-        sums[DF, level] += df
+        sums[r, ENERGY, level] += total * size
+        sums[r, SQUARED_ENERGY, level] += squares * size * size
+        sums[r, PAIRS, level] += count - 1
+        sums[r, DF, level] += df
         other = 0 if at else count
         level, left, size, count = level + 1, left - df, 2 * size, count // 2
         for i in range(c + 1):
-            halve(work[i, at:], work[i, other : other + count])
+            for t in range(count):
+                work[i, index(other + t)] = (
+                    work[i, index(at + 2 * t)] + work[i, index(at + 2 * t + 1)]
+                ) / 2
         at = other
-    sums[DF, max(level - 1, 0)] += left
+    sums[r, DF, max(level - 1, 0)] += left
 
 
 @kernel
@@ -67,6 +74,7 @@ def allan_variances(
     over its variance under white noise. The last three rows of `m` are scratch.
     """
     own, before, spare = len(m) - 3, len(m) - 2, len(m) - 1
+    energy = work[c + 1]
     solved = MEANS + (c + q) * (1 + q)
     for r in range(len(prices)):
         k, stop, size = rungs[r, 0], rungs[r, 1], rungs[r, 3]
@@ -91,15 +99,15 @@ def allan_variances(
             lo = rungs[r, 2] + (cuts[opening] - origin + size - 1) // size
             count = max(rungs[r, 2] + (cuts[k] - origin) // size - lo, 0)
             for i in range(c + 1):
-                residual, given = work[i], means[i if i < c else c + q, lo:]
+                row = i if i < c else c + q
                 for t in range(count):
-                    residual[t] = given[t]
+                    work[i, t] = means[row, index(lo + t)]
                 for j in range(q if i < c else 0):
-                    slope, regressor = m[own, solved + j * (c + q) + i], means[c + j, lo:]
+                    slope = m[own, solved + j * (c + q) + i]
                     for t in range(count):
-                        residual[t] -= slope * regressor[t]
+                        work[i, t] -= slope * means[c + j, index(lo + t)]
             blocks = (cuts[k] - cuts[opening]) / size
-            _add_segment(work, count, c, size, blocks, 2 if q else 1, sums[r])
+            _add_segment(work, energy, count, c, size, blocks, 2 if q else 1, sums, r)
 
 
 @kernel
@@ -111,7 +119,7 @@ def fit_noise(
     A model leaves the first few scales free, and is proportional to one of the `shapes` from there
     on: `shapes[0]` holds their logarithms and `shapes[1]` their inverses. Its deviance is raised
     by `prices[r, 0]` for each free scale, and by `prices[r, 1]` unless it is the first of all.
-    `curves[r]` gets the mean and the variance of the log variance at each scale.
+    `curves[:, r]` gets the mean and the variance of the log variance at each scale.
     """
     kinds, scales = shapes.shape[1], curves.shape[2]
     scores, factors, own = work[0], work[1], work[2]
@@ -146,8 +154,20 @@ def fit_noise(
                                 factors[start, t] + shapes[0, t, j - start],
                                 own[start, 1],
                             )
-                        curves[r, 0, j] += weight * value
-                        curves[r, 1, j] += weight * (value * value + error)
+                        curves[0, r, j] += weight * value
+                        curves[1, r, j] += weight * (value * value + error)
         for j in range(scales):
-            mean = curves[r, 0, j] = curves[r, 0, j] / total if top else 0.0
-            curves[r, 1, j] = curves[r, 1, j] / total - mean * mean if top else 2.0
+            mean = curves[0, r, j] = curves[0, r, j] / total if top else 0.0
+            curves[1, r, j] = curves[1, r, j] / total - mean * mean if top else 2.0
+
+
+@kernel
+def read_curves(
+    table: Floats, rows: Ints, lengths: Floats, octaves: Ints, last: Ints, out: Floats
+) -> None:
+    """Interpolate rows whose column j is about 2 ** (octave + j) samples, up to their `last`."""
+    for k in range(len(out)):
+        row = rows[k]
+        level = min(max(math.log2(lengths[k]) - octaves[row], 0.0), last[row])
+        low = table[row, int(level)]
+        out[k] = low + (table[row, min(int(level) + 1, last[row])] - low) * (level - int(level))

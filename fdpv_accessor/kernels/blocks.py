@@ -1,65 +1,115 @@
 """Statistics of short blocks of samples."""
 
-import numpy as np
+import math
 
-from .jit import Floats, Ints, helper, kernel
+from .jit import Floats, Ints, helper, index, kernel
 
-# The columns that `survey` fills.
+# The rows that `survey` fills.
 SMALLER_STEP, LARGEST_STEP, TIES, VARIANCE, FOURTH_MOMENT, MAGNITUDE = range(6)
 # Neighbours count as equal if they differ by under this share of a large step nearby.
 TIE = 1e-6
+BLOCK = 32
 
 
 @helper
-def _step_sizes(y: Floats, cap: float) -> tuple[float, float]:
-    smaller, largest = 0.0, 0.0
-    for i in range(len(y) - 3):
-        step, later = abs(y[i + 1] - y[i]), abs(y[i + 3] - y[i + 2])
-        least, most = (step, later) if step < later else (later, step)
-        smaller += least if least < cap else cap
-        largest = most if most > largest else largest
-    return smaller / (len(y) - 3), largest
-
-
-@helper
-def _step_moments(y: Floats, limit: float, tie: float) -> tuple[float, float, float]:
-    first, second, fourth, over, ties, count = 0.0, 0.0, 0.0, 0.0, 0.0, len(y) - 2
+def _step_sums(
+    y: Floats, lo: int, count: int, tie: float
+) -> tuple[float, float, float, float, float]:
+    smaller, largest, ties, second, fourth = 0.0, 0.0, 0.0, 0.0, 0.0
     for i in range(count):
-        before, step = y[i + 1] - y[i], y[i + 2] - y[i + 1]
-        peak = min(abs(before), abs(step)) if before * step < 0 else 0.0
-        ties += 1.0 if abs(step) <= tie else 0.0
+        t = lo + i
+        early, before = y[index(t - 2)] - y[index(t - 3)], y[index(t - 1)] - y[index(t - 2)]
+        step = y[index(t)] - y[index(t - 1)]
+        size = abs(step)
+        smaller += size if size < abs(early) else abs(early)
+        largest = size if size > largest else largest
+        ties += 1.0 if size <= tie else 0.0
+        peak = size if size < abs(before) else abs(before)
+        peak = peak * peak if before * step < 0 else 0.0
+        second, fourth = second + step * step, fourth + peak * peak
+    return smaller, largest, ties, second, fourth
+
+
+@helper
+def _trimmed_sums(
+    y: Floats, lo: int, count: int, cap: float, limit: float
+) -> tuple[float, float, float]:
+    smaller, first, second, over = 0.0, 0.0, 0.0, 0.0
+    for i in range(count):
+        t = lo + i
+        early, step = abs(y[index(t - 2)] - y[index(t - 3)]), y[index(t)] - y[index(t - 1)]
+        least = abs(step) if abs(step) < early else early
+        smaller += least if least < cap else cap
         over += 0.0 if abs(step) < limit else 1.0
         step = step if abs(step) < limit else 0.0
-        first, second, fourth = first + step, second + step * step, fourth + (peak * peak) ** 2
-    if over > 1:
-        second += (over - 1) * limit * limit
-    return second / count - (first / count) ** 2, fourth / count, ties
+        first, second = first + step, second + step * step
+    return smaller, first, second + max(over - 1, 0.0) * limit * limit
 
 
 @kernel
 def survey(y: Floats, edges: Ints, firsts: Ints, gross: float, out: Floats) -> None:
-    """Describe the steps between neighbours in each block, from `edges[b]` to `edges[b + 1]`.
+    """Describe the steps that lead to each block's samples, from `edges[b]` to `edges[b + 1]`.
 
     SMALLER_STEP is the mean of the smaller of two steps that lie two samples apart, which ignores
-    both a spike and a change. A step over `gross` times that is capped there, and if it is the
-    block's largest it is left out of the moments. `firsts[s]` is the first block of series s.
+    both a spike and a change. If the largest step is over `gross` times that, it is left out of the
+    VARIANCE, and the smaller steps are capped at half as much. FOURTH_MOMENT is that of the heights
+    of peaks and troughs. `firsts[s]` is the first block of series s, whose first three samples
+    only count for the LARGEST_STEP.
     """
     for s in range(len(firsts) - 1):
+        tie = 0.0
         for b in range(firsts[s], firsts[s + 1]):
-            block = y[edges[b] - (3 if b > firsts[s] else 0) : edges[b + 1]]
-            if len(block) < 4:  # too short to tell noise from a change
-                step = max(abs(block[-1] - block[0]), abs(block[len(block) // 2] - block[0]))
-                out[SMALLER_STEP, b], out[VARIANCE, b] = step, 2 * step * step
+            lo, hi, opening = edges[b], edges[b + 1], 0.0
+            out[MAGNITUDE, b] = min(abs(y[lo]), abs(y[hi - 1]))
+            if b == firsts[s]:
+                for t in range(lo + 1, min(lo + 3, hi)):
+                    opening = max(opening, abs(y[t] - y[t - 1]))
+                lo += 3
+            count = hi - lo
+            if count <= 0:  # too short to tell noise from a change
+                out[SMALLER_STEP, b], out[VARIANCE, b] = opening, 8 * opening * opening
                 continue
-            smaller, largest = _step_sizes(block, np.inf)
-            limit = np.inf
-            if largest > gross * smaller:
-                smaller, limit = _step_sizes(block, gross / 2 * smaller)[0], largest * (1 - 1e-9)
-            out[SMALLER_STEP, b], out[LARGEST_STEP, b] = smaller, largest
-            out[VARIANCE, b], out[FOURTH_MOMENT, b], out[TIES, b] = _step_moments(
-                block[1:], limit, TIE * largest
+            if count == BLOCK:  # a loop of known length is several times faster
+                smaller, largest, ties, second, fourth = _step_sums(y, lo, BLOCK, tie)
+            else:
+                smaller, largest, ties, second, fourth = _step_sums(y, lo, count, tie)
+            first, tie = y[hi - 1] - y[lo - 1], max(TIE * largest, tie / 2)
+            if largest * count > gross * smaller:
+                smaller, first, second = _trimmed_sums(
+                    y, lo, count, gross / 2 * smaller / count, largest * (1 - 1e-9)
+                )
+            share = 1 / count
+            out[SMALLER_STEP, b], out[LARGEST_STEP, b], out[TIES, b] = (
+                smaller * share,
+                max(largest, opening),
+                ties,
             )
-            out[MAGNITUDE, b] = min(abs(block[0]), abs(block[-1]))
+            out[VARIANCE, b] = (second - first * first * share * (count > 2)) * share
+            out[FOURTH_MOMENT, b] = fourth * share
+
+
+@kernel
+def bend_roots(y: Floats, edges: Ints, firsts: Ints, limits: Floats, out: Floats) -> None:
+    """The square root of each sample's distance from the mean of its two neighbours, over √1.5.
+
+    The rows of `limits` hold for each block: the largest distance that counts as 0, the largest
+    that is kept, and what takes the place of a larger one. An end takes its neighbour's value.
+    """
+    for s in range(len(firsts) - 1):
+        first, last = edges[firsts[s]], edges[firsts[s + 1]] - 1
+        for b in range(firsts[s], firsts[s + 1]):
+            lo, least, most, usual = (
+                max(edges[b], first + 1),
+                limits[0, b],
+                limits[1, b],
+                limits[2, b],
+            )
+            for i in range(min(edges[b + 1], last) - lo):
+                t = lo + i
+                size = abs(y[index(t)] - (y[index(t - 1)] + y[index(t + 1)]) / 2) * 1.5**-0.5
+                out[index(t)] = math.sqrt(0.0 if size <= least else usual if size > most else size)
+        long = last - first >= 2
+        out[first], out[last] = (out[first + 1], out[last - 1]) if long else (0.0, 0.0)
 
 
 @kernel
@@ -104,26 +154,28 @@ def step_means(values: Floats, edges: Ints, starts: Ints, stops: Ints, out: Floa
     """
     b = 0
     for k in range(len(starts)):
-        while edges[b + 1] <= starts[k]:
+        while edges[index(b + 1)] <= starts[k]:
             b += 1
-        whole, count, total, weight = 0.0, 0, 0.0, 0
-        while True:
-            overlap = min(edges[b + 1], stops[k]) - max(edges[b], starts[k])
-            total, weight = total + values[b] * overlap, weight + overlap
-            if overlap == edges[b + 1] - edges[b]:
-                whole, count = whole + values[b], count + 1
-            if edges[b + 1] >= stops[k]:
-                break
-            b += 1
-        out[k] = whole / count if count > 1 else total / weight
+        last = b + max((stops[k] - edges[b]) // BLOCK - 2, 0)  # the last block may be twice as long
+        while edges[last + 1] < stops[k]:
+            last += 1
+        lo, hi = b + (edges[b] < starts[k]), last + (edges[last + 1] == stops[k])
+        if hi - lo > 1:
+            out[k] = total_about(values, lo, hi, 0.0) / (hi - lo)
+        else:
+            total = 0.0
+            for i in range(b, last + 1):
+                total += values[i] * (min(edges[i + 1], stops[k]) - max(edges[i], starts[k]))
+            out[k] = total / (stops[k] - starts[k])
+        b = last
 
 
 @helper
-def total_about(y: Floats, origin: float) -> float:
+def total_about(y: Floats, lo: int, hi: int, origin: float) -> float:
     """The sum of y − origin. With an origin among the values, an offset costs no precision."""
     total = 0.0
-    for i in range(len(y)):
-        total += y[i] - origin
+    for i in range(hi - lo):
+        total += y[index(lo + i)] - origin
     return total
 
 
@@ -135,24 +187,26 @@ def halve(y: Floats, out: Floats) -> None:
 
 
 @kernel
-def block_means(rows: Floats, offsets: Ints, sizes: Ints, firsts: Ints, out: Floats) -> None:
-    """Each row's means over whole blocks of `sizes[s]` samples, from column `firsts[s]` on."""
+def block_means(rows: Floats, starts: Ints, sizes: Ints, firsts: Ints, out: Floats) -> None:
+    """Each row's means over blocks of `sizes[s]` samples from `starts[s]` on, from column `firsts[s]` on."""
     for r in range(len(rows)):
         for s in range(len(sizes)):
-            y, means, size = rows[r, offsets[s] :], out[r, firsts[s] : firsts[s + 1]], sizes[s]
+            y, means, size = rows[r, starts[s] :], out[r, firsts[s] : firsts[s + 1]], sizes[s]
             if size == 1:
                 for i in range(len(means)):
                     means[i] = y[i]
-            elif size % 4:
-                for i in range(len(means)):
-                    means[i] = (y[2 * i] + y[2 * i + 1]) / 2
+            elif size == 2:
+                halve(y, means)
             elif size == 4:
                 for i in range(len(means)):
                     means[i] = (y[4 * i] + y[4 * i + 1] + y[4 * i + 2] + y[4 * i + 3]) / 4
+            elif size == 8:
+                for i in range(len(means)):
+                    means[i] = total_about(y, 8 * i, 8 * i + 8, 0.0) / 8
             else:
                 for i in range(len(means)):
-                    origin = y[i * size]
-                    means[i] = origin + total_about(y[i * size : (i + 1) * size], origin) / size
+                    origin = y[index(i * size)]
+                    means[i] = origin + total_about(y, i * size, (i + 1) * size, origin) / size
 
 
 @kernel
@@ -163,7 +217,17 @@ def regrid(values: Floats, firsts: Ints, octaves: Ints, new_firsts: Ints, out: F
         octave, last = octaves[s], len(old) - 1
         if octave <= 0:
             for i in range(len(new)):
-                new[i] = old[min(i >> -octave, last)]
+                new[i] = old[index(min(i >> -octave, last))]
         else:
             for i in range(len(new)):
-                new[i] = total_about(old[i << octave : (i + 1) << octave], 0.0) / (1 << octave)
+                new[i] = total_about(old, i << octave, (i + 1) << octave, 0.0) / (1 << octave)
+
+
+@kernel
+def fourth_powers(y: Floats, cuts: Ints, out: Floats) -> None:
+    """The sum of each segment's fourth powers."""
+    for k in range(len(out)):
+        own, total = y[cuts[k] : cuts[k + 1]], 0.0
+        for i in range(len(own)):
+            total += (own[i] * own[i]) ** 2
+        out[k] = total

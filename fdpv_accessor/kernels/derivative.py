@@ -3,7 +3,7 @@
 import math
 
 from .blocks import halve
-from .jit import Flags, Floats, Ints, helper, kernel
+from .jit import Flags, Floats, Ints, helper, index, kernel
 
 # The two variances that `scan` gives at each scale.
 RELATIVE, TYPICAL = range(2)
@@ -44,6 +44,7 @@ def scan(
     sizes: Ints,
     wanted: Ints,
     contrasts: Floats,
+    raised: Floats,
     cap: float,
     least: float,
     spare: Floats,
@@ -58,7 +59,8 @@ def scan(
     is their mean square. On blocks of 2 ** j, `variances[s, RELATIVE, j]` gets the mean energy in
     local variances, winsorised at `cap` times that of the scale before, and at `least` that.
     At the scales `wanted[s]` and the next, TYPICAL gets the squared mean of its roots, unscaled.
-    A peak must pass the level that about √N of N windows would pass under white noise.
+    A peak must pass the level that about √N of N windows would pass under white noise,
+    or under noise whose V is `raised[s]`.
     """
     channels = len(means) - 1
     df = channels * len(contrasts)
@@ -80,11 +82,18 @@ def scan(
             variance = max(_standardise(own, here[channels, at:], scale, cap * variance), least)
             variances[s, RELATIVE, level] = variance
 
-            limit = (math.sqrt(df) - 1 + math.sqrt(math.log(count))) ** 2 * min(variance, 1.0) / df
-            for i in range(count - 3):
-                if own[i] > limit:
+            limit = (
+                (math.sqrt(df) - 1 + math.sqrt(math.log(count))) ** 2
+                * min(variance, raised[s])
+                / df
+            )
+            for lo in range(0, count - 3, 32):  # most stretches hold no peak
+                hi, over = min(lo + 32, count - 3), 0
+                for i in range(hi - lo):
+                    over += own[index(lo + i)] > limit
+                for i in range(lo, hi if over else lo):
                     beside = max(own[max(i - 1, 0)], own[min(i + 1, count - 4)])
-                    if own[i] * (1 + 1e-9) >= beside:  # rounding must not break a tie
+                    if own[i] > limit and own[i] * (1 + 1e-9) >= beside:  # rounding breaks no tie
                         peaks[first + ((i + 2) << level)] = True
 
             count, level = count // 2, level + 1

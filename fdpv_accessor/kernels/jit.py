@@ -15,6 +15,9 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 F = TypeVar("F", bound=Callable[..., Any])
 
+# An unsigned index cannot count from the end, so a loop over it has no branch and vectorises.
+index: Any = np.uint64
+
 # Sums and maxima vectorise only if they may be reordered and hold no NaN. Kernels get none.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .blocks import total_about
-from .jit import Floats, Ints, helper, kernel, routine
+from .jit import Floats, Ints, helper, index, kernel, routine
 
 COUNT, LOCAL_VARIANCE, MEANS = 0, 1, 2
 # A regressor has no coefficient where the others leave less than this share of its variance.
@@ -22,10 +22,10 @@ def moment_table(rows: int, q: int, c: int) -> Floats:
 
 
 @helper
-def _product(a: Floats, a_mean: float, b: Floats, b_mean: float) -> float:
+def _product(a: Floats, a_mean: float, b: Floats, b_mean: float, lo: int, hi: int) -> float:
     total = 0.0
-    for i in range(len(a)):
-        total += (a[i] - a_mean) * (b[i] - b_mean)
+    for i in range(hi - lo):
+        total += (a[index(lo + i)] - a_mean) * (b[index(lo + i)] - b_mean)
     return total
 
 
@@ -51,22 +51,42 @@ def solve(m: Floats, row: int, q: int, c: int) -> None:
 
 
 @routine
+def _summarise_any(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) -> None:
+    c, q = len(z), len(x)
+    for i in range(c + q):
+        y = x[i] if i < q else z[i - q]
+        own = MEANS + (c + i if i < q else i - q)
+        mean = m[row, own] = y[lo] + total_about(y, lo, hi, y[lo]) / (hi - lo)
+        for j in range(min(i + 1, q)):
+            product = _product(y, mean, x[j], m[row, MEANS + c + j], lo, hi)
+            m[row, own + (j + 1) * (c + q)] = product
+            if i < q:
+                m[row, MEANS + (i + 1) * (c + q) + c + j] = product
+    solve(m, row, q, c)
+
+
+@helper
+def _put_line(m: Floats, row: int, xz: float, xx: float) -> float:
+    """For one regressor and one channel, which is common enough to be written out."""
+    slope = xz / xx if xx > 0 else 0.0
+    m[row, MEANS + 2], m[row, MEANS + 3] = xz, xx
+    m[row, MEANS + 4], m[row, MEANS + 5] = slope, 1.0 if xx > 0 else 0.0
+    return slope
+
+
+@helper
 def summarise(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) -> None:
     """The moments of the samples from `lo` to `hi`, less the local variance."""
-    c, q = len(z), len(x)
-    m[row, COUNT] = hi - lo
-    for i in range(c + q):
-        y = z[i, lo:hi] if i < c else x[i - c, lo:hi]
-        mean = m[row, MEANS + i] = y[0] + total_about(y, y[0]) / (hi - lo)
-        for j in range(q if i < c else i - c + 1):
-            if i == 0:  # the regressors' means come later, and any origin serves against z − mean
-                m[row, MEANS + c + j] = x[j, lo]
-            product = _product(y, mean, x[j, lo:hi], m[row, MEANS + c + j])
-            m[row, MEANS + (j + 1) * (c + q) + i] = product
-            if i >= c:
-                m[row, MEANS + (i - c + 1) * (c + q) + c + j] = product
-    if q:
-        solve(m, row, q, c)
+    n = m[row, COUNT] = hi - lo
+    if len(x) != 1 or len(z) != 1:
+        _summarise_any(z, x, lo, hi, m, row)
+        return
+    z0, x0, sum_z, sum_x, xz, xx = z[0, lo], x[0, lo], 0.0, 0.0, 0.0, 0.0
+    for i in range(hi - lo):
+        dz, dx = z[0, index(lo + i)] - z0, x[0, index(lo + i)] - x0
+        sum_z, sum_x, xz, xx = sum_z + dz, sum_x + dx, xz + dx * dz, xx + dx * dx
+    m[row, MEANS], m[row, MEANS + 1] = z0 + sum_z / n, x0 + sum_x / n
+    _put_line(m, row, xz - sum_x * sum_z / n, xx - sum_x * sum_x / n)
 
 
 @routine
@@ -105,6 +125,24 @@ def merge(m: Floats, a: int, b: int, out: int, q: int, c: int) -> float:
     for i in range(MEANS, MEANS + c + q):
         step = m[b, i] - m[a, i]
         m[out, i], gain = m[a, i] + share * step, gain + step * step
+    if q == 1 and c == 1:
+        weight, dz, dx = (
+            m[a, COUNT] * share,
+            m[b, MEANS] - m[a, MEANS],
+            m[b, MEANS + 1] - m[a, MEANS + 1],
+        )
+        xx_a, xx_b = m[a, MEANS + 3], m[b, MEANS + 3]
+        slope = _put_line(
+            m,
+            out,
+            m[a, MEANS + 2] + m[b, MEANS + 2] + weight * dx * dz,
+            xx_a + xx_b + weight * dx * dx,
+        )
+        return (
+            weight * (dz - slope * dx) ** 2
+            + xx_a * (m[a, MEANS + 4] - slope) ** 2
+            + xx_b * (m[b, MEANS + 4] - slope) ** 2
+        )
     if q:
         return _merge_slopes(m, a, b, out, q, c, m[a, COUNT] * share)
     return gain * m[a, COUNT] * share
@@ -135,6 +173,19 @@ def summarise_segments(z: Floats, x: Floats, cuts: Ints, m: Floats) -> None:
 
 
 @kernel
+def average_segments(z: Floats, cuts: Ints, m: Floats) -> None:
+    """`summarise_segments` where there is no regressor."""
+    for c in range(len(z)):
+        y = z[c]
+        for k in range(len(cuts) - 1):
+            lo, hi = cuts[k], cuts[k + 1]
+            m[k, COUNT], m[k, MEANS + c] = (
+                hi - lo,
+                y[lo] + total_about(y, lo, hi, y[lo]) / (hi - lo),
+            )
+
+
+@kernel
 def neighbour_gains(m: Floats, rows: Ints, kurtosis: Floats, q: int, c: int, out: Floats) -> None:
     """The gain at the start of each of the `rows`, and its local variance. The last row is scratch."""
     for k in range(len(rows)):
@@ -146,7 +197,7 @@ def neighbour_gains(m: Floats, rows: Ints, kurtosis: Floats, q: int, c: int, out
 def means_and_squares(y: Floats, cuts: Ints, out: Floats) -> None:
     """The mean of each segment that is not empty, and its sum of squares about that."""
     for k in range(len(cuts) - 1):
-        own = y[cuts[k] : cuts[k + 1]]
-        if len(own):
-            mean = out[0, k] = own[0] + total_about(own, own[0]) / len(own)
-            out[1, k] = _product(own, mean, own, mean)
+        lo, hi = cuts[k], cuts[k + 1]
+        if lo < hi:
+            mean = out[0, k] = y[lo] + total_about(y, lo, hi, y[lo]) / (hi - lo)
+            out[1, k] = _product(y, mean, y, mean, lo, hi)

@@ -60,7 +60,13 @@ class Pieces:
     # segment, and of the segment alone.
     variance: Floats
     own_variance: Floats
-    robust: bool
+    clean: Clean  # the samples with their outliers replaced, and the same segments among those
+    whole: Ints
+    means: Floats | None = None  # of the `values`, if they are known already
+
+    @property
+    def robust(self) -> bool:
+        return self.clean.robust
 
     @property
     def n(self) -> Ints:
@@ -139,7 +145,10 @@ class Model(ABC):
 
 def levels(pieces: Pieces) -> Columns:
     """The mean of each segment, its step, and the standard error of that."""
-    level, n = ragged.moments(pieces.values, pieces.cuts)[0], pieces.n
+    level, n = (
+        ragged.moments(pieces.values, pieces.cuts)[0] if pieces.means is None else pieces.means,
+        pieces.n,
+    )
     return {
         "level": level,
         "change": level - before(level),

@@ -14,12 +14,12 @@ from ..search.signal import Cuts, Form, Signal
 from .base import DATA, Columns, Model, Pieces, Unit, before
 
 # A segment is fitted through its means over this many bins, which are finest at its onset.
-BINS = 48
+BINS = 40
 # Time constants from a third of a sample to the segment's length are tried on a grid of this many,
-# which is then narrowed twice, and onsets on a grid of this many places.
-TAUS, PLACES = 13, 33
+# which is then narrowed, and onsets on a grid of this many places.
+TAUS, PLACES = 9, 33
 # In each round, that grid has this many steps in 1.5 time constants.
-ROUNDS = (16, 16, 128)
+ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
 CLEAR_GAP = 3.0
 TIME = Unit(per="time")
@@ -56,21 +56,38 @@ class Approaches:
         duration = np.maximum(clock[cuts[1:] - 1] - since, 1e-100)
         least, most = np.log(duration / n[:, 0] / 3), np.log(duration)
         lo, hi, rows = least, most, np.arange(len(n))
-        for _ in range(3):
+        # The grids need no more than single precision, which is twice as fast.
+        shares, weights = (
+            (times / duration[:, None]).astype(np.float32),
+            np.empty((len(n), BINS, 2), np.float32),
+        )
+        weights[..., 0], weights[..., 1] = (
+            counts,
+            weighted / (np.abs(weighted).max(axis=1, keepdims=True) + 1e-300),
+        )
+        for _ in range(2):
             step = (hi - lo) / (TAUS - 1)
             logs = lo[:, None] + step[:, None] * np.arange(TAUS)
-            decays = np.exp(np.maximum(times[:, None] * -np.exp(-logs)[..., None], -40))
-            sums = np.einsum("ktb,kb->kt", decays, counts)
-            spreads = np.einsum("ktb,ktb,kb->kt", decays, decays, counts) - sums**2 / n
-            products = np.einsum("ktb,kb->kt", decays, weighted)
-            best = (products**2 / np.maximum(spreads, 1e-9)).argmax(axis=1)
+            decays = shares[:, None] * -np.exp(most[:, None] - logs).astype(np.float32)[..., None]
+            np.exp(np.maximum(decays, -30, out=decays), out=decays)
+            sums, products = (decays @ weights).astype(float).transpose(2, 0, 1)
+            spreads = (np.square(decays, out=decays) @ weights)[..., 0] - sums**2 / n
+            scores = products**2 / np.maximum(spreads, 1e-6)
+            best = scores.argmax(axis=1)
             lo, hi = (
                 np.maximum(logs[rows, best] - step, least),
                 np.minimum(logs[rows, best] + step, most),
             )
-        gap = products[rows, best] / np.maximum(spreads[rows, best], 1e-9)
-        level = mean - gap * sums[rows, best] / n[:, 0]
-        return cls(since, level, gap, np.exp(logs[rows, best]), counts, times, decays[rows, best])
+        inner = best.clip(1, TAUS - 2)
+        left, middle, right = (scores[rows, inner + k] for k in (-1, 0, 1))
+        vertex = np.nan_to_num((right - left) / (4 * middle - 2 * left - 2 * right)).clip(-1, 1)
+        tau = np.exp(logs[rows, best] + step * vertex * (inner == best))
+
+        decays = np.exp(np.maximum(-times / tau[:, None], -40))
+        centre = (counts * decays).sum(axis=1) / n[:, 0]
+        spread = (counts * (decays - centre[:, None]) ** 2).sum(axis=1)
+        gap = (weighted * decays).sum(axis=1) / np.maximum(spread, 1e-9)
+        return cls(since, mean - gap * centre, gap, tau, counts, times, decays)
 
     def at(self, segment: Ints, times: Floats) -> Floats:
         """The curves, carried back before their onsets if need be."""

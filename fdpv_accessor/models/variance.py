@@ -3,7 +3,8 @@
 import numpy as np
 
 from .. import ragged
-from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.blocks import bend_roots, fourth_powers
+from ..kernels.jit import Floats, frozen
 from ..least_squares import Regressions
 from ..noise.local import GROSS_SIGMAS, ROUNDING, LocalNoise
 from ..samples import NO_CLOCK, Clean
@@ -21,44 +22,24 @@ SPREAD = Form(growth=3.0, drift=0.0)
 STEP_LEVEL, TREND_SQUARE = 0.005, 10.0
 
 
-def bends(values: Floats, offsets: Ints) -> Floats:
-    """Each sample's distance from the mean of its two neighbours, scaled to be σ in white noise.
+def residual_roots(clean: Clean) -> Floats:
+    """The square roots of the absolute residuals about the local mean.
 
-    A level, a trend and a slow wave leave no trace in it, and a step only in two samples.
+    That is the mean of a sample's two neighbours, so a level, a trend and a slow wave leave no
+    trace, and a step only in two samples. They take the usual size if it makes them gross.
     """
-    out = np.zeros(len(values))
-    inner = np.add(values[:-2], values[2:], out=out[1:-1])
-    inner *= -0.5
-    inner += values[1:-1]
-    inner *= 1.5**-0.5
-    first, last = offsets[:-1], offsets[1:] - 1
-    long = last - first >= 2
-    out[first], out[last] = out[first + long] * long, out[last - long] * long
-    return out
-
-
-def residual_sizes(values: Floats, local: LocalNoise, robust: bool) -> Floats:
-    """The absolute residuals about the local mean."""
-    if not robust:
-        sizes = np.abs(about_steps(values, local))
-    else:
-        sizes = np.abs(bends(values, local.offsets))
-        _mend_steps(sizes, local)
-    return sizes
-
-
-def _mend_steps(sizes: Floats, local: LocalNoise) -> None:
-    """Where a step or a sharp turn makes a residual gross, it takes the usual size."""
-    usual = np.sqrt(local.variance)
-    largest = np.maximum.reduceat(sizes, local.edges[:-1])
-    limits = GROSS_SIGMAS * np.maximum(usual, local.robust_std)
-    # What is left of a clean ramp is rounding, whose pattern is no change.
-    silent = largest <= ROUNDING * local.magnitudes
-    block = ((largest > limits) | (silent & (largest > 0))).nonzero()[0]
-    counts = local.edges[block + 1] - local.edges[block]
-    owner = block.repeat(counts)
-    at = local.edges[owner] + ragged.ranks(counts)
-    sizes[at] = np.where(sizes[at] > limits[owner], usual[owner], sizes[at]) * ~silent[owner]
+    if "roots" not in clean.derived:
+        values, local = clean.samples.values, clean.local
+        if clean.robust:
+            roots, limits = np.empty(len(values)), np.empty((3, len(local.variance)))
+            limits[0], limits[2] = ROUNDING * local.magnitudes, np.sqrt(local.variance)
+            limits[1] = GROSS_SIGMAS * np.maximum(limits[2], local.robust_std)
+            np.minimum(limits[2], GROSS_SIGMAS * local.robust_std, out=limits[2])
+            bend_roots(values, local.edges, local.firsts, limits, roots)
+        else:
+            roots = np.sqrt(np.abs(about_steps(values, local)))
+        clean.derived["roots"] = frozen(roots)
+    return clean.derived["roots"]
 
 
 def about_steps(values: Floats, local: LocalNoise) -> Floats:
@@ -81,8 +62,7 @@ def about_steps(values: Floats, local: LocalNoise) -> Floats:
 
 def spread_signal(clean: Clean) -> Signal:
     """The square roots of the residuals' sizes, which are nearly Gaussian (Cressie and Hawkins)."""
-    sizes = residual_sizes(clean.samples.values, clean.local, clean.robust)
-    roots = frozen(np.sqrt(sizes, out=sizes))
+    roots = residual_roots(clean)
     signal = Signal.of(
         roots, LocalNoise(roots, clean.samples.offsets), SPREAD, np.maximum(clean.least, 5)
     )
@@ -92,13 +72,15 @@ def spread_signal(clean: Clean) -> Signal:
 
 def noise_std(pieces: Pieces) -> Floats:
     """The root mean square of each segment's residuals about the local mean."""
-    offsets = np.append(pieces.cuts[:-1][pieces.opens], pieces.cuts[-1])
-    values = frozen(pieces.values.clip(-1e50, 1e50))
-    local, n = LocalNoise(values, offsets), pieces.n
-    if pieces.robust:
-        sizes = residual_sizes(values, local, True)
-        return np.sqrt(ragged.means(np.square(sizes, out=sizes), pieces.cuts)) / (n > 1) * (n > 1)
-    return np.sqrt(ragged.moments(about_steps(values, local), pieces.cuts)[1] / (n - 1))
+    clean, cuts = pieces.clean, pieces.whole
+    n = ragged.lengths_of(cuts)
+    if not pieces.robust:
+        return np.sqrt(
+            ragged.moments(about_steps(clean.samples.values, clean.local), cuts)[1] / (n - 1)
+        )
+    out = np.empty(len(n))
+    fourth_powers(residual_roots(clean), cuts, out)
+    return np.where(n > 1, np.sqrt(out / n), np.nan)
 
 
 class Variance(Model):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..kernels.allan import DF, ENERGY, PAIRS, SQUARED_ENERGY, fit_noise
+from ..kernels.allan import DF, ENERGY, PAIRS, SQUARED_ENERGY, fit_noise, read_curves
 from ..kernels.jit import Floats, Ints
 
 # The prior odds against each scale that the fit leaves free, and against any noise but white, as
@@ -19,9 +19,10 @@ FREE_SCALE_PRICE = 4.0
 VALUES_FOR_A_FALL = 30
 # V is never less than this, so that rounding cannot make changes in data that have no noise.
 LEAST_RELATIVE = 0.01
-# The doubt about V comes from models in which it is larger, so it overstates the risk that V is
-# much too small. The degrees of freedom that it implies are raised to this.
-LEAST_DF = 3.0
+# The doubt about V comes mostly from models in which it is larger, so it overstates the risk that V
+# is much too small. Its degrees of freedom are at least these: within boundaries that are known,
+# and within those that have passed the bar of a rung.
+LEAST_DF_KNOWN, LEAST_DF_FOUND = 3.0, 8.0
 
 
 def _shapes(scales: int = 48) -> Floats:
@@ -37,13 +38,10 @@ def _shapes(scales: int = 48) -> Floats:
 SHAPES = _shapes()
 
 
-def interpolate(table: Floats, rows: Ints, levels: Floats, last: Ints) -> Floats:
-    """Rows of a table at fractional columns, which are held within 0 and `last`."""
-    levels = np.minimum(np.maximum(levels, 0), last)
-    below = levels.astype(np.int64)
-    low = table[rows, below]
-    between: Floats = low + (table[rows, np.minimum(below + 1, last)] - low) * (levels - below)
-    return between
+def interpolate(table: Floats, rows: Ints, lengths: Floats, octaves: Ints, last: Ints) -> Floats:
+    out = np.empty(len(rows))
+    read_curves(table, rows, lengths, octaves, last, out)
+    return out
 
 
 @dataclass
@@ -60,14 +58,12 @@ class Curves:
         return Curves(*(values[rows] for values in vars(self).values()))
 
     def variance(self, rows: Ints, lengths: Floats) -> Floats:
-        levels = np.log2(lengths) - self.octaves[rows]
-        return np.exp(interpolate(self.log_variance, rows, levels, self.last[rows]))
+        return np.exp(interpolate(self.log_variance, rows, lengths, self.octaves, self.last))
 
     def df(self, rows: Ints, lengths: Floats) -> Floats:
         """The degrees of freedom of `variance`: those of a χ² whose logarithm varies as much."""
-        levels = np.log2(lengths) - self.octaves[rows]
-        doubt = interpolate(self.doubt, rows, levels, self.last[rows])
-        return np.maximum(2 / np.maximum(doubt, 1e-12), LEAST_DF)
+        doubt = interpolate(self.doubt, rows, lengths, self.octaves, self.last)
+        return 2 / np.maximum(doubt, 1e-12)
 
     def growth(self, lengths: Floats) -> Floats:
         """How many times larger V gets at any scale over `lengths` than it is there."""
@@ -84,7 +80,9 @@ class Curves:
         size, rows = 2.0**self.octaves, np.arange(len(lengths))
         top = np.minimum(np.log2(np.maximum(lengths / size, 1)).astype(np.int64), self.last)
         total: Floats = (variances / (2 * scales)).cumsum(axis=1)[rows, top] / size
-        return total + (1 - 1 / size) * variances[:, 0]
+        # Under the blocks' own scale, V is taken to rise evenly from 1, as h is defined.
+        ratio = np.maximum(variances[:, 0], 1) ** (1 / np.maximum(self.octaves, 1)) / 2 + 1e-9
+        return total + np.minimum(variances[:, 0], 1) * (1 - ratio**self.octaves) / (2 - 2 * ratio)
 
 
 def fit_curves(
@@ -116,6 +114,7 @@ def fit_curves(
         1e300 if white else FREE_SCALE_PRICE * (1 + octaves),
     )
     scales = sums.shape[2]
-    curves = np.zeros((len(sums), 2, scales))
+    curves = np.zeros((2, len(sums), scales))
     fit_noise(variances, df, SHAPES, prices, np.empty((3, scales, SHAPES.shape[1])), curves)
-    return Curves(curves[:, 0], curves[:, 1], octaves, last, independent)
+    doubt = np.minimum(curves[1], 2 / np.where(fitted > 0, LEAST_DF_FOUND, LEAST_DF_KNOWN)[:, None])
+    return Curves(curves[0], doubt, octaves, last, independent)

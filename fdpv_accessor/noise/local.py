@@ -12,8 +12,8 @@ from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.spikes import short_runs
 
 # Samples per estimate of the local noise, which is then pooled with two neighbouring blocks.
-BLOCK_OCTAVE = 5
-BLOCK = 1 << BLOCK_OCTAVE
+BLOCK = blocks.BLOCK
+BLOCK_OCTAVE = BLOCK.bit_length() - 1
 # Gaussian noise passes five standard deviations less than once in a million samples. The last
 # digit keeps the limit off the grid of rounded data, where the units would decide.
 GROSS_SIGMAS = 5.001
@@ -105,20 +105,43 @@ class LocalNoise:
         return np.maximum(variance, (ROUNDING * self.magnitudes) ** 2, out=variance)
 
     @cached_property
+    def _coarse(self) -> "LocalNoise":
+        """The same of the means of SHOCK samples."""
+        sizes = np.where(self.lengths < SHOCK, 1, SHOCK)
+        firsts = ragged.offsets_of(np.maximum(self.lengths // SHOCK, 1))
+        means = np.empty((1, firsts[-1]))
+        blocks.block_means(self._values[None], self.offsets, sizes, firsts, means)
+        return LocalNoise(frozen(means[0]), firsts)
+
+    @property
+    def roughness(self) -> Floats:
+        """How many times larger the variance of those means is than white noise would make it."""
+        coarse = self._coarse
+        return (
+            SHOCK
+            * ragged.means(coarse.variance, coarse.firsts)
+            / ragged.means(self.variance, self.firsts)
+        )
+
+    @cached_property
     def kurtosis(self) -> Floats:
         """Each series' excess kurtosis. A shock that takes some samples to fade shows in the means
         of several, whose kurtosis is that of the samples over their number."""
-        sizes, firsts = (
-            np.full(len(self.lengths), SHOCK),
-            ragged.offsets_of(np.maximum(self.lengths // SHOCK, 1)),
-        )
-        sizes[self.lengths < SHOCK] = 1
-        means = np.empty((1, firsts[-1]))
-        blocks.block_means(self._values[None], self.offsets, sizes, firsts, means)
-        return np.maximum(
-            self._peaks(GAUSSIAN_PEAKS),
-            SHOCK * LocalNoise(frozen(means[0]), firsts)._peaks(GAUSSIAN_SHOCKS),
-        )
+        shocks = self._coarse._peaks(GAUSSIAN_SHOCKS)
+        if shocks.any():  # one short event is no habit of the noise
+            shocks = np.minimum(shocks, self._coarse._without_top()._peaks(GAUSSIAN_SHOCKS))
+        return np.maximum(self._peaks(GAUSSIAN_PEAKS), SHOCK * shocks)
+
+    def _without_top(self) -> "LocalNoise":
+        """The same with the sharpest peak of each series, and its two neighbours, flattened."""
+        values, first, last = self._values.copy(), self.offsets[:-1], self.offsets[1:] - 1
+        heights = np.abs(np.diff(values, 2, prepend=0, append=0))
+        heights[first] = heights[last] = 0
+        tops = np.flatnonzero(heights == np.maximum.reduceat(heights, first).repeat(self.lengths))
+        top = tops[tops.searchsorted(first)]
+        level = (values[np.maximum(top - 2, first)] + values[np.minimum(top + 2, last)]) / 2
+        values[np.clip(top + np.array([[-1], [0], [1]]), first, last)] = level
+        return LocalNoise(frozen(values), self.offsets)
 
     def _peaks(self, usual: float) -> Floats:
         """The excess kurtosis, from the peaks and troughs, which steps do not make."""

@@ -32,7 +32,7 @@ def pieces_of(
     values, clock, exog = net.values, net.clock, net.exog
     if segmentation.model.regresses:
         values = segmentation.raw.values - segmentation.background.at_samples(covariates=False)
-    opens = np.zeros(len(cuts), bool)
+    whole, opens = cuts, np.zeros(len(cuts), bool)
     opens[cuts.searchsorted(net.offsets)] = True
     starts = clock[cuts[:-1]] if len(clock) else np.zeros(len(cuts) - 1)
     if robust and len(places := clean.outliers.places):
@@ -57,7 +57,8 @@ def pieces_of(
         knots,
         errors.variance,
         errors.own_variance,
-        robust,
+        clean,
+        whole,
     )
 
 
@@ -92,11 +93,14 @@ def report(segmentation: Segmentation) -> Segments:
         tests = classical
         tests.statistic[found.fixed[:-1]] = np.nan
 
+    summaries = _summaries(segmentation, own)
+    if np.may_share_memory(pieces.values, segmentation.chunk.values):
+        pieces.means = summaries["mean"][filled]
     p, p_adjusted, sudden = _p_values(segmentation, tests)
     columns = _fits(
         segmentation, pieces, filled, each(tests.statistic * tests.df_num), each(sudden)
     )
-    columns |= _summaries(segmentation, own)
+    columns |= summaries
     columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted)}
     columns["significant"] = columns["p_adjusted"] < segmentation.request.options.p1
     columns |= _positions(segmentation, shared, channels)

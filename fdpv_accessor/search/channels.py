@@ -108,6 +108,7 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
         firsts=each.firsts[:2],
         variance=each.variance.reshape(len(mixed), -1).mean(axis=0),
         kurtosis=each.kurtosis.mean(keepdims=True) / len(mixed),
+        roughness=each.roughness.mean(keepdims=True),
         least=signal.least.min(keepdims=True),
         design=frozen(signal.design[:, :n]),
     ), standard

@@ -108,7 +108,7 @@ def build_ladder(
 def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
     """Two candidates on both sides of one change may close in on it, and then become one."""
     loose = replace(rules, least=np.ones_like(rules.least))
-    at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
+    at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0, hinges=False), cuts.fixed
     least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
     if not (close := ragged.lengths_of(at) < least).any():
         return Cuts(at, fixed)

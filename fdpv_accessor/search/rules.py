@@ -99,24 +99,28 @@ class Rules:
         moving: Ints,
         noise: Floats | float,
         bounds: Ints | None = None,
+        hinges: bool = True,
     ) -> Ints:
         """The cuts, with the `moving` ones at their best places.
 
         `noise` is V for each of those. Rows of `bounds` get the 95% intervals of their cuts.
+        Without `hinges`, lines that meet are preferred only in a tie.
         """
         at = at.copy()
+        if not len(moving):
+            return at
         series, closes = self._closes(at[moving + 1])
         rows, local = np.empty((len(moving), 3), np.int64), signal.variance_over(at[:-1], at[1:])
         rows[:, 0], rows[:, 1], rows[:, 2] = moving, self.least[series], at[moving + 1]
         rows[:, 2] -= closes
         sides = np.empty((len(moving), 2))
         sides[:, 0], sides[:, 1] = local[moving - 1] * noise, local[moving] * noise
-        form = signal.form
+        form, (q, c) = signal.form, signal.shape
         relocate(
-            signal.channels, signal.design, self.clock, at, rows, self.span,
-            1e200 if form.continuous else JUMP_PRICE * len(signal.channels) * form.lines, sides,
-            moment_table(2 * PLACES + 6 if len(signal.design) else 0, *signal.shape),
-            np.empty(PLACES + 2, np.int64), np.empty((2, PLACES + 2)),
+            signal.channels, signal.design if q else None, self.clock, at, rows, self.span,
+            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 1e-9), sides,
+            moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
+            np.empty(PLACES + 2, np.int64), np.empty((3 + 4 * c, PLACES + 2)),
             np.empty((0, 2), np.int64) if bounds is None else bounds,
         )  # fmt: skip
         return at

@@ -1,12 +1,14 @@
 """Step 2: choosing the boundaries to report, and placing them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
+from ..samples import NO_CLOCK
 from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder
 from .rules import Rules
@@ -15,6 +17,10 @@ from .sudden import Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
+# A long series is first tried on an excerpt of this many samples.
+EXCERPT = 4096
+# A boundary describes nothing unless it gains the variance of this share of a time scale's samples.
+NEGLIGIBLE = 1 / 24
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
 # many starts of the last segment.
 POOL_SHARE, BEAM = 1 / 8, 32
@@ -69,7 +75,8 @@ class Search:
         self.signal, self.rules, self.windows, self.p1 = signal, rules, windows, p1
         n = signal.lengths
         self.time_scales = signal.form.time_scale * np.cbrt(n) if windows is None else 1.0 * windows
-        self.candidates: Candidates = find_candidates(signal, self.time_scales, windows)
+        raised = _pilot(signal, self.time_scales) if not every else np.ones(len(n))
+        self.candidates: Candidates = find_candidates(signal, self.time_scales, windows, raised)
         # The noise is a property of the data, so the user's least size has no say in it.
         own_rules = Rules(
             rules.offsets, np.minimum(signal.least, rules.least), rules.clock, 0.0, rules.pauses
@@ -112,10 +119,14 @@ class Search:
         price: Floats = (
             signal.form.growth * self.candidates.slow_variance * chdtri(signal.df, level)
         )
+        if signal.form.levels:  # a smooth trend would be cut ever more finely
+            price = np.maximum(
+                price, self.candidates.total_variance * self.time_scales * NEGLIGIBLE
+            )
         # Noise that grows less than drift does has none to describe, however bursty it is.
         return price * np.maximum(signal.form.drift / self.growth, 1) ** 2
 
-    @property
+    @cached_property
     def growth(self) -> Floats:
         """How much each series' V grows beyond the scale of its fast noise."""
         return self.noise.curves.growth(self.time_scales * FAST)
@@ -138,9 +149,7 @@ class Search:
         wandering = (prices == described) & ~pool.fixed
         jumps = Sudden.none()
         if signal.form.levels and self.windows is None and wandering.any():
-            jumps = find_jumps(
-                signal, self.candidates, pool.at[wandering], self.time_scales, self.p1
-            )
+            jumps = find_jumps(signal, pool.at[wandering], self.time_scales, self.p1)
         found = Boundaries.of(pool.joined(np.concatenate([lagged.places, self._shifted(pool)])))
         # A new place takes the prices of the cut after it, or of the one before if that is fixed.
         like = pool.at.searchsorted(found.at)
@@ -238,7 +247,7 @@ class Search:
         )
         if not signal.form.levels or signal.white or not tried.any():
             return Sudden.none()
-        found = find_lagged(signal, noise, tried, self.time_scales * FAST / 5, self.p1)
+        found = find_lagged(signal, noise, tried, self.time_scales * FAST / 10, self.p1)
         if not len(found.places):
             return found
         # The boundary between two levels lies later than the onset.
@@ -272,6 +281,26 @@ class Search:
             *self.signal.shape, np.empty((2, BEAM), np.int64), np.empty(BEAM), np.zeros(count, np.int64), chosen,
         )  # fmt: skip
         return chosen
+
+
+def _pilot(signal: Signal, time_scales: Floats) -> Floats:
+    """For each long series of correlated noise, a V that its noise surely reaches; else 1.
+
+    Such noise has a candidate every few samples. They matter only if an excerpt shows them to be
+    changes, and otherwise the search can start from a higher price.
+    """
+    raised = np.ones(len(signal.lengths))
+    long = (
+        (signal.lengths >= 4 * EXCERPT)
+        & ((signal.roughness - 1) * signal.lengths > 8 * EXCERPT)
+        & (signal.roughness > 1.25)
+    )
+    for series in () if signal.white else long.nonzero()[0]:
+        excerpt = signal.excerpt(series, EXCERPT)
+        noise = Search(excerpt, Rules(excerpt.offsets, excerpt.least, NO_CLOCK), None, 0.05).noise
+        scale = np.minimum(time_scales[series : series + 1] * FAST / 2, EXCERPT / 64)
+        raised[series] = max(noise.curves.variance(np.zeros(1, np.int64), scale)[0], 1)
+    return raised
 
 
 def weakest(failing: Flags, margins: Floats) -> Flags:

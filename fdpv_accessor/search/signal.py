@@ -1,6 +1,6 @@
 """What the search works on, whatever the model: channels to be fitted by least squares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy as np
 from .. import ragged
 from ..kernels import blocks
 from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..kernels.moments import LOCAL_VARIANCE, moment_table, neighbour_gains, summarise_segments
+from ..kernels.moments import (
+    LOCAL_VARIANCE,
+    average_segments,
+    moment_table,
+    neighbour_gains,
+    summarise_segments,
+)
 from ..noise.local import BLOCK_OCTAVE, LocalNoise
 
 NO_DESIGN = frozen(np.empty((0, 0)))
@@ -39,6 +45,7 @@ class Signal:
     firsts: Ints  # the first block of each series
     variance: Floats  # the channels' local variance
     kurtosis: Floats  # of each series
+    roughness: Floats  # V at a scale of eight samples, of each series
     least: Ints  # the shortest segment that the noise of each series cannot fake
     design: Floats  # regressors × samples, less the constant
     form: Form
@@ -63,7 +70,7 @@ class Signal:
         # Two values that a sensor holds are no more a segment than two samples are.
         least = np.maximum(least, np.where(hold > 1, 2 * hold + 1, 1))
         return cls(
-            frozen(values)[None], local.offsets, local.edges, local.firsts, variance, kurtosis,
+            frozen(values)[None], local.offsets, local.edges, local.firsts, variance, kurtosis, local.roughness,
             least, design, form, white=white,
         )  # fmt: skip
 
@@ -85,6 +92,20 @@ class Signal:
     def mean_variance(self) -> Floats:
         return ragged.means(self.variance, self.firsts)
 
+    def excerpt(self, series: int, length: int) -> "Signal":
+        """Whole blocks from the middle of one series."""
+        first = (self.firsts[series] + self.firsts[series + 1] - (length >> BLOCK_OCTAVE)) // 2
+        stop, own = first + (length >> BLOCK_OCTAVE), slice(series, series + 1)
+        rows, edges = (
+            slice(self.edges[first], self.edges[stop]),
+            self.edges[first : stop + 1] - self.edges[first],
+        )
+        return replace(
+            self, channels=frozen(self.channels[:, rows]), offsets=edges[[0, -1]], edges=edges,
+            firsts=np.array([0, stop - first]), variance=self.variance[first:stop], kurtosis=self.kurtosis[own],
+            roughness=self.roughness[own], least=self.least[own], design=frozen(self.design[:, rows]),
+        )  # fmt: skip
+
     def variance_over(self, starts: Ints, stops: Ints) -> Floats:
         """The mean local variance of runs of samples, which must be in order."""
         out = np.empty(len(starts))
@@ -93,10 +114,22 @@ class Signal:
 
     def moments(self, cuts: Ints, scratch: int = 1) -> Floats:
         """A row for each segment, and some more for the kernels' use."""
-        table = moment_table(len(cuts) - 1 + scratch, *self.shape)
-        summarise_segments(self.channels, self.design, cuts, table)
-        table[: len(cuts) - 1, LOCAL_VARIANCE] = self.variance_over(cuts[:-1], cuts[1:])
+        table, last = moment_table(len(cuts) - 1 + scratch, *self.shape), self._last
+        if not (last and len(last[0]) == len(cuts) and (last[0] == cuts).all()):
+            if len(self.design):
+                summarise_segments(self.channels, self.design, cuts, table)
+            else:
+                average_segments(self.channels, cuts, table)
+            table[: len(cuts) - 1, LOCAL_VARIANCE] = self.variance_over(cuts[:-1], cuts[1:])
+            last[:] = cuts.copy(), table[: len(cuts) - 1].copy()
+        else:
+            table[: len(cuts) - 1] = last[1]
         return table
+
+    @cached_property
+    def _last(self) -> list[Floats]:
+        """The cuts whose moments were last asked for, and those. Each step asks for them again."""
+        return []
 
     def gains(self, moments: Floats, rows: Ints, series: Ints, tails: bool = True) -> Floats:
         """Two rows: the gain of the boundary before each of `rows`, and its local variance."""
@@ -144,5 +177,7 @@ class Cuts:
 
 def beside(dropped: Flags, held: Flags) -> Ints:
     """Among the cuts that remain, those that were next to a dropped one and may move."""
-    next_to = np.roll(dropped, 1) | np.roll(dropped, -1)
+    next_to = np.zeros(len(dropped), bool)
+    next_to[1:] = dropped[:-1]
+    next_to[:-1] |= dropped[1:]
     return (next_to[~dropped] & ~held).nonzero()[0]

@@ -12,7 +12,7 @@ from ..kernels.blocks import block_means
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
 from ..samples import NO_CLOCK
-from .candidates import Candidates, find_candidates
+from .candidates import find_candidates
 from .ladder import Rungs, build_ladder
 from .rules import Rules
 from .signal import Form, Signal
@@ -45,10 +45,8 @@ class Sudden(NamedTuple):
         return cls.at(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
-def find_jumps(
-    signal: Signal, candidates: Candidates, places: Ints, time_scales: Floats, p1: float
-) -> Sudden:
-    """The `places` where the filtered derivative of window 2 is far beyond its usual spread.
+def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> Sudden:
+    """The `places` where the step between two samples is far beyond its usual spread.
 
     Half of the jump must last for a quarter of the time scale: the noise may come in shocks that fade.
     """
@@ -57,12 +55,18 @@ def find_jumps(
     series = ragged.run_of(signal.offsets, places)
     inner = (places - signal.offsets[series] >= 2) & (signal.offsets[series + 1] - places >= 2)
     places, series, z = places[inner], series[inner], signal.channels
-    jumps = (z[:, places] - z[:, places - 1] + z[:, places + 1] - z[:, places - 2]) / 2
-    energy = (jumps**2).mean(axis=0)
-    n, tails = signal.lengths[series], 1 + np.sqrt(signal.kurtosis[series] / 2)
-    local = signal.variance[ragged.run_of(signal.edges, places)]
-    variance = local * tails * candidates.variance(series, np.full(len(places), 2.0))
-    p = fdtrc(1, 1 / (1 / JUMP_DF + 2 / n), energy / variance)
+    # The step beyond those on both sides has 3 local variances on a walk, and 5 in white noise.
+    jumps = 1.5 * (z[:, places] - z[:, places - 1]) - (z[:, places + 1] - z[:, places - 2]) / 2
+    energy, n = (jumps**2).mean(axis=0), signal.lengths[series]
+    tails = 1 + np.sqrt(signal.kurtosis[series])
+    # A sensor that holds its values makes up for it when it moves.
+    variance = (
+        4
+        * signal.variance[ragged.run_of(signal.edges, places)]
+        * tails
+        * np.maximum(signal.least[series] // 2, 1)
+    )
+    p = fdtrc(1, JUMP_DF, energy / variance)
     kept = np.flatnonzero(p * n < p1)
 
     own, at = series[kept, None], places[kept, None]
@@ -92,7 +96,11 @@ def find_lagged(
     sizes = 1 << (first[source] + ragged.ranks(counts))
     inputs = _unlagged(signal, source, sizes)
     inner_rules = Rules(inputs.offsets, inputs.least, NO_CLOCK)
-    ladder = build_ladder(inputs, inner_rules, find_candidates(inputs, 1.0 * inputs.lengths, None))
+    ladder = build_ladder(
+        inputs,
+        inner_rules,
+        find_candidates(inputs, 1.0 * inputs.lengths, None, np.ones(len(source))),
+    )
 
     # The evidence of a rung adds up over its boundaries.
     rungs = ladder.rungs

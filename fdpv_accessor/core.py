@@ -40,7 +40,7 @@ def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segm
         _refuse_hours_of_work(data, request, stop)
 
     def job(chunk: Chunk) -> Segments:
-        per_series = {
+        per_series: Columns = {
             "series": chunk.series,
             "samples": chunk.lengths,
             "windows": request.windows(chunk),

@@ -13,8 +13,8 @@ from .kernels.pelt import solve_any
 from .kernels.quiet import tile_room
 from .models.base import Cost
 from .samples import NO_CLOCK
-from .segmentation import Segmentation
 from .search.selection import Search
+from .segmentation import Segmentation
 
 LONGEST_SECONDS = 600
 # With a known number of changes, the search stores an integer for each change and sample.
@@ -194,7 +194,7 @@ class ExactSearch:
         inner = np.maximum(np.minimum(count or 0, n // segmentation.request.least) - 1, 0)
         if not len(cost.design) and not cost.logarithmic:
             pieces = 1.0 * n
-            for series in np.flatnonzero((n > SHORT) & (inner > 0)):
+            for series in np.flatnonzero((n > SHORT) & (inner > 0)).tolist():
                 pieces[series] = self._pieces(series, n[series])
             return inner * pieces * SECONDS_PER_PIECE
         pairs = inner * (1.0 * n) ** 2 / 2

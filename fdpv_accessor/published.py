@@ -1,7 +1,7 @@
 """The filtered derivative and Step 1 as the paper has them: one window, and a threshold of level p1."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def _to_user_units(values: Floats, request: Request, scale: float) -> None:
 
 def derivative(data: Data, options: Options) -> Floats:
     """D(k, A) at each row: 0 where a window does not fit, NaN at missing samples."""
-    request = published_request(data, Options(**vars(options) | {"noise": "iid"}))
+    request = published_request(data, replace(options, noise="iid"))
     kind = KINDS[options.model]
 
     def job(chunk: Chunk) -> Floats:

@@ -186,16 +186,17 @@ class Segmentation:
         self.find()
         # A regression takes the covariates' common effect only as a start.
         if self.background and (self.request.phases or not self.model.regresses):
-            cuts = self.refit()
+            cuts = self.found.at
+            self.refit(self.layout.own_cuts(self.shared(cuts)))
             self.find()
             if not np.array_equal(cuts, self.found.at):
-                self.refit()
+                self.refit(self.layout.own_cuts(self.shared(self.found.at)))
 
-    def refit(self) -> Ints:
-        samples, cuts = self.clean.samples, self.layout.own_cuts(self.shared(self.found.at))
+    def refit(self, cuts: Ints) -> None:
+        """Fit the background together with segments, given among each series' own samples."""
+        samples = self.clean.samples
         self.background.fit(samples.values, self.model.design(samples), np.unique(cuts))
         self.prepare()
-        return self.found.at
 
     def find(self) -> None:
         request, options = self.request, self.request.options

@@ -264,7 +264,7 @@ class DataArrayAccessor:
         >>> sst.isel(cell=1).fdpv.plot().get_ylabel()
         'sst [K]'
         """
-        array, own = self._array, dict(options)
+        array, own = self._array, options.copy()
         joint = (
             table.attrs.get("joint") if isinstance(table, xr.Dataset) and array.ndim == 2 else None
         )

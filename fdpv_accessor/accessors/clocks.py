@@ -51,8 +51,7 @@ def refuse_other_clock(
         if explains and not (
             same
             and (
-                "slope" not in table
-                and "tau" not in table
+                ("slope" not in table and "tau" not in table)
                 or np.array_equal(other.clock, timeline.clock)
             )
         ):

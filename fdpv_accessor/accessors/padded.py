@@ -56,7 +56,7 @@ def dtypes_of(timeline: Timeline, model: Model, joint: bool) -> dict[str, Any]:
     dtypes |= dict.fromkeys(LABELS, storable(timeline.labels(none), timeline.index).dtype)
     if KNOTS[0] in dtypes:
         dtypes |= dict.fromkeys(
-            KNOTS, storable(timeline.labels_beside(none, 1.0 * none), timeline.index).dtype
+            KNOTS, storable(timeline.labels_beside(none, np.empty(0)), timeline.index).dtype
         )
     if timeline.unit:
         dtypes["duration"] = timeline.between(none, none).dtype

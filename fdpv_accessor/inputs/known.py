@@ -78,10 +78,14 @@ def _like(times: Any, labels: "pd.Index[Any]") -> "pd.Index[Any]":
     if isinstance(times, pd.TimedeltaIndex):
         return pd.to_timedelta(labels.astype(str) if labels.inferred_type == "time" else labels)
     if isinstance(times, xr.CFTimeIndex):
-        return pd.Index([
-            xr.date_range(label, periods=1, calendar=times.calendar, use_cftime=True)[0] if isinstance(label, str) else label
-            for label in labels
-        ])  # fmt: skip
+        return pd.Index(
+            [
+                xr.date_range(label, periods=1, calendar=times.calendar, use_cftime=True)[0]
+                if isinstance(label, str)
+                else label
+                for label in labels
+            ]
+        )
     own = read_stamps(labels).times if labels.inferred_type != "string" else None
     own = pd.to_datetime(labels, format="mixed") if own is None else own
     if not isinstance(own, pd.DatetimeIndex) or (own.tz is not None and times.tz is None):

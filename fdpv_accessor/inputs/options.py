@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,9 @@ Span = str | timedelta | np.timedelta64
 Size = int | Span
 Windows = Size | Sequence[Size] | None
 Names = Hashable | Sequence[Hashable] | None
-Covariates = pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset | NDArray[Any] | Names
+Covariates: TypeAlias = (
+    "pd.Series[Any] | pd.DataFrame | xr.DataArray | xr.Dataset | NDArray[Any] | Names"
+)
 
 # Counts are cut here to fit the kernels' integers; no series is longer.
 LARGEST_COUNT = 2**60

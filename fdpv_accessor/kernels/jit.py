@@ -48,7 +48,7 @@ def routine(function: F) -> F:
     return cast(F, register_jitable(error_model="numpy", fastmath=False)(function))
 
 
-def frozen(values: Floats) -> Floats:
+def frozen(values: NDArray[Any]) -> Floats:
     """A contiguous, read-only view. numba compiles anew for each other form of array."""
     view = np.ascontiguousarray(values, np.float64).view()
     view.flags.writeable = False

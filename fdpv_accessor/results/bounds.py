@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from ..inputs.values import shown
 from ..kernels.jit import Floats, Ints
 from ..models import model_of
 
-Table = Mapping[str, Any] | pd.DataFrame
+Table: TypeAlias = Mapping[str, Any] | pd.DataFrame
 
 
 @dataclass
@@ -139,7 +139,7 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
         _refuse_absent(data, absent, origins, sizes)
     real = np.arange(len(series) + len(absent)) < len(series)
     series, stop = np.append(series, absent), np.append(stop, sizes[absent])
-    start, knots = (np.append(a, np.zeros(len(absent), a.dtype)) for a in (start, knots))
+    start, knots = np.append(start, 0 * absent), np.append(knots, np.full(len(absent), np.nan))
     order = np.lexsort((start, series))
     series, start, stop = series[order], start[order], stop[order]
     knots, real = knots[order], real[order]

@@ -105,6 +105,7 @@ def plot_series(
         raise ValueError(
             f"derivative= draws that of a mean, a slope or a variance, not of model={options.model!r}."
         )
+    own_figure = ax is None or not legend
     ax = panels(1)[0] if ax is None else ax
     timeline, was_empty = data.timeline, not ax.has_data()
     arranged = slice(None) if timeline.order is None else timeline.order
@@ -166,7 +167,9 @@ def plot_series(
     if legend:
         _draw_legend(ax)
     if derivative is not False and len(valid) >= 4:
-        ax.figure.set_layout_engine("tight")  # the constrained one cannot place a divided axes
+        # The constrained layout cannot place a divided axes.
+        if own_figure:
+            plt.setp(ax.figure, layout_engine="tight")
         below = make_axes_locatable(ax).append_axes("bottom", "45%", pad=0.15, sharex=ax)
         _draw_derivative(below, data, options, table, x, derivative, len(valid))
         below.set_xlabel(ax.get_xlabel(), parse_math=False)
@@ -358,7 +361,11 @@ def _draw_boundaries(
             axis=2,
         )
         bands = PolyCollection(
-            corners, transform=full_height, facecolor=BOUNDARY, alpha=0.13, label="95% interval"
+            list(corners),
+            transform=full_height,
+            facecolor=BOUNDARY,
+            alpha=0.13,
+            label="95% interval",
         )  # type: ignore[arg-type]
         ax.add_collection(bands, autolim=False)
 

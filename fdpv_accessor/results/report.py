@@ -1,8 +1,10 @@
 """The numbers of the table, for the series of one chunk."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints, frozen
@@ -68,7 +70,7 @@ def report(segmentation: Segmentation) -> Segments:
     own = layout.own_cuts(shared)
     channels = (len(own) - 1) // (len(shared) - 1)
 
-    def each(values: Floats) -> Floats:
+    def each(values: NDArray[Any]) -> NDArray[Any]:
         return values if channels == 1 else np.tile(values, channels)
 
     tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
@@ -195,7 +197,7 @@ def _positions(segmentation: Segmentation, shared: Ints, channels: int) -> Colum
         half = (
             segmentation.signal.stride // 2 * (segmentation.search is not None) * ~found.fixed[:-1]
         )
-        places[2:] = np.clip(places[2:] + [-half, half], 0, layout.offsets[-1] - 1)
+        places[2:] = np.clip(places[2:] + np.array([-half, half]), 0, layout.offsets[-1] - 1)
     rows = layout.rows(places) - chunk.row_offsets[unit]
     segment = ragged.ranks(counts)
     start_pos, stop_pos = (

@@ -1,5 +1,7 @@
 """The array-level functions that give a result for each row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .. import ragged
@@ -53,7 +55,7 @@ def labels(data: Data, bounds: Bounds) -> Ints:
 def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = False) -> Floats:
     """The least-squares fit at each row, missing values included."""
     if options.model in ("variance", "meanvar", "spectrum"):  # their fit is a level too
-        options = Options(**vars(options) | {"model": "mean"})
+        options = replace(options, model="mean", bands=None)
     request, timeline = Request(data, options), data.timeline
     model = request.model
 
@@ -61,7 +63,8 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
         if not len(chunk.values):
             return np.full(chunk.shape, np.nan)
         segmentation, rows, knots = _fitted_to(chunk, data, request, bounds)
-        background, fit = segmentation.background, np.zeros(1)
+        background = segmentation.background
+        fit: Floats = np.zeros(1)
         if not cycles_only:
             cuts = chunk.samples_of(rows)
             filled = ragged.lengths_of(cuts) > 0

@@ -62,9 +62,19 @@ def find_candidates(
     variances, peaks = np.ones((len(n), 2, last.max() + 1)), np.zeros(firsts[-1] + 1, bool)
     contrasts = KINK_AND_JUMP if signal.form.lines else STEP
     scan(
-        means, firsts, 1 << octaves, slow.astype(np.int64), contrasts, raised, WINSOR, LEAST_RELATIVE,
-        np.empty((len(means), most // 2 + 1)), np.empty(most), variances, peaks,
-    )  # fmt: skip
+        means,
+        firsts,
+        1 << octaves,
+        slow.astype(np.int64),
+        contrasts,
+        raised,
+        WINSOR,
+        LEAST_RELATIVE,
+        np.empty((len(means), most // 2 + 1)),
+        np.empty(most),
+        variances,
+        peaks,
+    )
     block = peaks.nonzero()[0]
     series, rows = ragged.run_of(firsts, block), np.arange(len(n))
     places = signal.offsets[series] + ((block - firsts[series]) << octaves[series])

@@ -142,9 +142,19 @@ def _merge(
     count = len(cuts.at)
     strengths, variances = np.full(count, np.inf), np.zeros(count)
     merge_upwards(
-        moments, cuts.at.searchsorted(signal.offsets), cuts.fixed, *signal.shape, 2**0.5, ceilings,
-        signal.kurtosis, least, np.empty(count, np.int64), np.empty(count), strengths, variances,
-    )  # fmt: skip
+        moments,
+        cuts.at.searchsorted(signal.offsets),
+        cuts.fixed,
+        *signal.shape,
+        2**0.5,
+        ceilings,
+        signal.kurtosis,
+        least,
+        np.empty(count, np.int64),
+        np.empty(count),
+        strengths,
+        variances,
+    )
     return strengths, variances
 
 

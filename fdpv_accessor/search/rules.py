@@ -117,10 +117,17 @@ class Rules:
         sides[:, 0], sides[:, 1] = local[moving - 1] * noise, local[moving] * noise
         form, (q, c) = signal.form, signal.shape
         relocate(
-            signal.channels, signal.design if q else None, self.clock, at, rows, self.span,
-            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 1e-9), sides,
+            signal.channels,
+            signal.design if q else None,
+            self.clock,
+            at,
+            rows,
+            self.span,
+            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 1e-9),
+            sides,
             moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
-            np.empty(PLACES + 2, np.int64), np.empty((3 + 4 * c, PLACES + 2)),
+            np.empty(PLACES + 2, np.int64),
+            np.empty((3 + 4 * c, PLACES + 2)),
             np.empty((0, 2), np.int64) if bounds is None else bounds,
-        )  # fmt: skip
+        )
         return at

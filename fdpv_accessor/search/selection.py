@@ -277,9 +277,16 @@ class Search:
     def _cheapest(self, pool: Cuts, prices: Floats) -> Flags:
         count, chosen = len(pool.at), np.zeros(len(pool.at), bool)
         best_partition(
-            self.signal.moments(pool.at, BEAM + 1), pool.fixed, prices, self.rules.latest(pool.at),
-            *self.signal.shape, np.empty((2, BEAM), np.int64), np.empty(BEAM), np.zeros(count, np.int64), chosen,
-        )  # fmt: skip
+            self.signal.moments(pool.at, BEAM + 1),
+            pool.fixed,
+            prices,
+            self.rules.latest(pool.at),
+            *self.signal.shape,
+            np.empty((2, BEAM), np.int64),
+            np.empty(BEAM),
+            np.zeros(count, np.int64),
+            chosen,
+        )
         return chosen
 
 
@@ -295,7 +302,7 @@ def _pilot(signal: Signal, time_scales: Floats) -> Floats:
         & ((signal.roughness - 1) * signal.lengths > 8 * EXCERPT)
         & (signal.roughness > 1.25)
     )
-    for series in () if signal.white else long.nonzero()[0]:
+    for series in () if signal.white else long.nonzero()[0].tolist():
         excerpt = signal.excerpt(series, EXCERPT)
         noise = Search(excerpt, Rules(excerpt.offsets, excerpt.least, NO_CLOCK), None, 0.05).noise
         scale = np.minimum(time_scales[series : series + 1] * FAST / 2, EXCERPT / 64)

@@ -70,9 +70,18 @@ class Signal:
         # Two values that a sensor holds are no more a segment than two samples are.
         least = np.maximum(least, np.where(hold > 1, 2 * hold + 1, 1))
         return cls(
-            frozen(values)[None], local.offsets, local.edges, local.firsts, variance, kurtosis, local.roughness,
-            least, design, form, white=white,
-        )  # fmt: skip
+            frozen(values)[None],
+            local.offsets,
+            local.edges,
+            local.firsts,
+            variance,
+            kurtosis,
+            local.roughness,
+            least,
+            design,
+            form,
+            white=white,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -101,10 +110,17 @@ class Signal:
             self.edges[first : stop + 1] - self.edges[first],
         )
         return replace(
-            self, channels=frozen(self.channels[:, rows]), offsets=edges[[0, -1]], edges=edges,
-            firsts=np.array([0, stop - first]), variance=self.variance[first:stop], kurtosis=self.kurtosis[own],
-            roughness=self.roughness[own], least=self.least[own], design=frozen(self.design[:, rows]),
-        )  # fmt: skip
+            self,
+            channels=frozen(self.channels[:, rows]),
+            offsets=edges[[0, -1]],
+            edges=edges,
+            firsts=np.array([0, stop - first]),
+            variance=self.variance[first:stop],
+            kurtosis=self.kurtosis[own],
+            roughness=self.roughness[own],
+            least=self.least[own],
+            design=frozen(self.design[:, rows]),
+        )
 
     def variance_over(self, starts: Ints, stops: Ints) -> Floats:
         """The mean local variance of runs of samples, which must be in order."""

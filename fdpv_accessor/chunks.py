@@ -105,7 +105,7 @@ class Chunk:
         return values[..., self.rows] if order is None else values.take(order[self.rows], axis=-1)
 
     def per_sample(self, per_row: NDArray[Any]) -> NDArray[Any]:
-        """From a value for each of the chunk's rows, and perhaps variables, to one for each sample."""
+        """From a value for each of the chunk's rows to one for each sample."""
         if per_row.size != self.row_offsets[-1]:
             per_row = np.broadcast_to(per_row, self.shape)
         return per_row.reshape(-1) if self.valid is None else per_row.reshape(-1)[self.valid]

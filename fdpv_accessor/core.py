@@ -72,7 +72,8 @@ def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segm
 def check_channels(count: int) -> int:
     if count > MOST_CHANNELS:
         raise ValueError(
-            f"joint would take {count} channels; the limit is {MOST_CHANNELS}. Select or average some."
+            f"joint would take {count} channels; the limit is {MOST_CHANNELS}. Select or "
+            "average some."
         )
     return count
 
@@ -160,7 +161,8 @@ def _refuse_hours_of_work(data: Data, request: Request, stop: Ints) -> None:
 
 def _too_many(options: Options, most: int, n: int) -> ValueError:
     return ValueError(
-        f"n_changes={options.n_changes} cannot fit: these {n} samples have room for at most {most}. "
+        f"n_changes={options.n_changes} cannot fit: these {n} samples have room for at most "
+        f"{most}. "
         "Ask for fewer changes, or for a smaller min_size."
     )
 

@@ -202,13 +202,13 @@ class ExactSearch:
             cuts = self._offsets
             if n.max() > SHORT:  # a start stays in play until the next change
                 ladder = Search(segmentation.signal, segmentation.rules, None, USUAL_LEVEL).ladder
-                series = ragged.run_of(self._offsets[:-1], ladder.cuts.at)
-                cuts = ladder.cuts.at[ladder.strengths > (self._prices / self._unit)[series]]
+                owner = ragged.run_of(self._offsets[:-1], ladder.cuts.at)
+                cuts = ladder.cuts.at[ladder.strengths > (self._prices / self._unit)[owner]]
             pairs = ragged.sums(np.diff(cuts) ** 2.0 / 2, cuts.searchsorted(self._offsets))
         return pairs * SECONDS_PER_PAIR * max(len(cost.design), 1) ** 2
 
     def _pieces(self, series: int, n: int) -> float:
-        """The work of one layer, extrapolated from two thinned copies. A trend makes it quadratic."""
+        """The work of one layer, from two thinned copies. A trend makes it quadratic."""
         works = []
         for step in (n // 2048, n // 8192):
             problem = self._problem(series, step)

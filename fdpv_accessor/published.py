@@ -1,4 +1,4 @@
-"""The filtered derivative and Step 1 as the paper has them: one window, and a threshold of level p1."""
+"""The filtered derivative and Step 1 as published: one window, and a threshold of level p1."""
 
 import math
 from dataclasses import dataclass, replace
@@ -32,7 +32,8 @@ class StepOne:
 def published_request(data: Data, options: Options) -> Request:
     if options.model not in KINDS:
         raise ValueError(
-            f"The filtered derivative is that of a mean, a slope or a variance, not of model={options.model!r}."
+            "The filtered derivative is that of a mean, a slope or a variance, not of "
+            f"model={options.model!r}."
         )
     return Request(data, options)
 
@@ -45,7 +46,7 @@ def _estimates(values: Floats, clock: Floats, kind: int, window: int) -> Floats:
 
 
 def _subject(segmentation: Segmentation) -> Floats:
-    """The samples that the estimates are taken from: for a variance, residuals about the local mean."""
+    """What the estimates are taken from: for a variance, residuals about the local mean."""
     clean = segmentation.clean
     if segmentation.model.name != "variance":
         return clean.samples.values

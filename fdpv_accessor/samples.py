@@ -68,7 +68,7 @@ class Clean:
     def of(
         cls, samples: Samples, robust: bool, longest: int = MOST_REACH, keep_ends: bool = False
     ) -> "Clean":
-        """Clean bursts of at most `longest`. With `keep_ends`, a burst that ends a series is data."""
+        """Clean bursts of at most `longest`. With `keep_ends`, one that ends a series is data."""
         if not samples.bounded:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
         local = LocalNoise(samples.values, samples.offsets)

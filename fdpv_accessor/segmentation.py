@@ -20,7 +20,7 @@ from .search.signal import Cuts, Signal
 
 
 class Layout:
-    """The samples that share boundaries: those of each series, or all that any joint channel has."""
+    """The samples that share boundaries: each series' own, or all of any joint channel."""
 
     def __init__(self, chunk: Chunk, samples: Samples, joint: bool) -> None:
         self.chunk, self.joint = chunk, joint

@@ -270,7 +270,8 @@ class DataArrayAccessor:
         )
         if array.ndim != 1 and (joint not in array.dims or ax is not None):
             raise ValueError(
-                f"plot() draws one series, or joint channels, but the array has the dimensions {array.dims}. "
+                "plot() draws one series, or joint channels, but the array has the dimensions "
+                f"{array.dims}. "
                 "Select a cell with .sel() or .isel()."
             )
         grid = Grid(

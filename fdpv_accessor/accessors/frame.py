@@ -248,7 +248,8 @@ class DataFrameAccessor:
         study, bounds, _ = self._bounded(table, on, by, columns, self._covariates(table, options))
         if study.data.series != 1:
             raise ValueError(
-                f"regression() fits one series, but there are {study.data.series}. Name one variable "
+                f"regression() fits one series, but there are {study.data.series}. Name one "
+                "variable "
                 "with columns=, and select the rows of one group."
             )
         own = fit_options("regression", table, options, study.data.exog)

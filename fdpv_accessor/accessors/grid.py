@@ -89,7 +89,8 @@ class Grid:
             not isinstance(joint, Hashable) or joint == self.dim or joint not in array.dims
         ):
             raise ValueError(
-                f"joint={joint!r} must name the dimension of the channels, one of {array.dims} but {self.dim!r}."
+                f"joint={joint!r} must name the dimension of the channels, one of {array.dims} "
+                f"but {self.dim!r}."
             )
         self.channels = [] if joint is None else [joint]
         others = {
@@ -213,7 +214,8 @@ def _covariates(
     for name, own in zip(names, arrays, strict=True):
         if dim not in own.dims or joint in own.dims or not set(own.dims) <= set(array.dims):
             raise ValueError(
-                f"exog {name!r} has the dimensions {own.dims}. It needs {dim!r}, and may have others of "
+                f"exog {name!r} has the dimensions {own.dims}. It needs {dim!r}, and may have "
+                "others of "
                 f"the array's {array.dims}, but not that of joint channels."
             )
         if not is_plain(own.dtype):

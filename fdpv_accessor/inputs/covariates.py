@@ -1,6 +1,7 @@
 """Covariates, lined up with the data and checked."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,15 +36,18 @@ def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
         rows = exog.index.get_indexer(index) if exog.index.is_unique else np.full(len(index), -1)
         if (rows >= 0).sum() <= len(index) / 2:
             raise ValueError(
-                f"exog does not align with the data: it has a row of its own for only {(rows >= 0).sum()} "
+                "exog does not align with the data: it has a row of its own for only "
+                f"{(rows >= 0).sum()} "
                 f"of their {len(index)} labels. Give both the same index."
             )
         exog = exog.reindex(index)
     names, values = named(list(exog.columns)), np.empty((exog.shape[1], 1, len(index)))
+
+    def place(name: Hashable, row: int) -> str:
+        return f"label {shown(index[row])} in exog {shown(name)}"
+
     for row, (name, column) in zip(values, exog.items(), strict=True):
-        row[0] = to_numbers(
-            column, lambda k, name=name: f"label {shown(index[k])} in exog {shown(name)}"
-        )  # type: ignore[misc]
+        row[0] = to_numbers(column, partial(place, name))
     return independent(Exog(names, values))
 
 
@@ -61,7 +65,8 @@ def independent(exog: Exog) -> Exog:
     x = exog.values.reshape(len(exog.names), -1)
     # A sample settles all but the rare case in which it looks collinear.
     for part in (x[:, :: x.shape[1] // 4096 + 1], x):
-        if (culprit := _first_collinear(part[:, np.isfinite(part).all(axis=0)])) is None:
+        culprit = _first_collinear(part[:, np.isfinite(part).all(axis=0)])
+        if culprit < 0:
             return exog
     raise ValueError(
         f"exog is collinear: {exog.names[culprit]!r} is constant, or a combination of the "
@@ -69,12 +74,13 @@ def independent(exog: Exog) -> Exog:
     )
 
 
-def _first_collinear(x: Floats) -> int | None:
+def _first_collinear(x: Floats) -> int:
+    """The first row that those before it and a constant explain; -1 if there is none."""
     if x.shape[1] <= len(x):
-        return None
+        return -1
     x = x - x[:, :1]
     x /= np.abs(x).max(axis=1, keepdims=True) + 1e-300
     x -= x.mean(axis=1, keepdims=True)
-    left = np.linalg.qr(x.T, mode="r").diagonal() ** 2
+    left = np.diagonal(np.linalg.qr(x.T, mode="r")) ** 2
     lacking = left <= 1e-10 * (x * x).sum(axis=1)
-    return int(lacking.argmax()) if lacking.any() else None
+    return int(lacking.argmax()) if lacking.any() else -1

@@ -34,7 +34,8 @@ def known_rows(timeline: Timeline, at: Any, groups: Ints | None = None) -> Ints:
         k = int(outside.argmax())
         first, last = timeline.labels(np.array([starts[k], stops[k] - 1]))
         raise ValueError(
-            f"at={shown(labels[k])} lies outside the data, which run from {shown(first)} to {shown(last)}."
+            f"at={shown(labels[k])} lies outside the data, which run from {shown(first)} to "
+            f"{shown(last)}."
         )
     slack = 4 * np.spacing(
         np.abs(times)

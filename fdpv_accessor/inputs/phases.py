@@ -39,7 +39,8 @@ def phases_of(timeline: Timeline, period: int | Duration, time_unit: Duration | 
     if spans.min() < 2:
         which = "the series" if len(sizes) == 1 else "the shortest group"
         raise ValueError(
-            f"{given} is too long: {which} spans {spans.min():.3g} periods, and a cycle can be told "
+            f"{given} is too long: {which} spans {spans.min():.3g} periods, and a cycle can be "
+            "told "
             "from a change only if it spans two or more."
         )
     return Phases(steps, bins.astype(np.int64))
@@ -72,4 +73,4 @@ def _calendar_cycles(timeline: Timeline, period: Duration, ticks: float) -> tupl
         timed = np.flatnonzero(~timeline.untimed)
         months = np.interp(np.arange(len(months)), timed, months[timed])
     bins = np.where(monthly, period.months / np.round(days / 30.4), period.months * 31 / days)
-    return months / period.months, np.round(bins)
+    return months / period.months, np.round(bins).astype(float)

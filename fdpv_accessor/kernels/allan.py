@@ -24,7 +24,7 @@ def _add_segment(
     sums: Floats,
     r: int,
 ) -> None:
-    """Add the scales of one segment, whose residuals and local variances start the rows of `work`."""
+    """Add the scales of one segment, whose residuals and local variances are in `work`."""
     level, at, left = 0, 0, df - p
     while count >= 2 * p:
         for i in range(c):

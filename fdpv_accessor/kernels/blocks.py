@@ -188,7 +188,7 @@ def halve(y: Floats, out: Floats) -> None:
 
 @kernel
 def block_means(rows: Floats, starts: Ints, sizes: Ints, firsts: Ints, out: Floats) -> None:
-    """Each row's means over blocks of `sizes[s]` samples from `starts[s]` on, from column `firsts[s]` on."""
+    """Fill columns from `firsts[s]` on with means of `sizes[s]` samples from `starts[s]` on."""
     for r in range(len(rows)):
         for s in range(len(sizes)):
             y, means, size = rows[r, starts[s] :], out[r, firsts[s] : firsts[s + 1]], sizes[s]

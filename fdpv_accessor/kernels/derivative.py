@@ -28,7 +28,7 @@ def _mean_root(energy: Floats) -> float:
 
 @helper
 def _standardise(energy: Floats, local: Floats, scale: float, cap: float) -> float:
-    """Divide each window's energy by its local variance. Returns their mean, winsorised at `cap`."""
+    """Divide each window's energy by its local variance. Returns their mean, cut at `cap`."""
     total = 0.0
     for i in range(len(energy)):
         value = energy[i] * 4 * scale / (local[i] + local[i + 1] + local[i + 2] + local[i + 3])

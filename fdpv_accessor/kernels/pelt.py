@@ -1,7 +1,7 @@
 """The exact minimum over all partitions, for any segment's regression (Killick et al. 2012).
 
 Splitting a segment never raises its cost. So a start's cost up to the last whole block, plus that
-of the samples since, bounds its true cost from below, and most starts need a merge only once a block.
+of the samples since, bounds its true cost from below. Most starts need one merge a block.
 """
 
 import math

@@ -55,7 +55,7 @@ def window_estimates(
 def take_peaks(heights: Floats, over: Ints, window: int, path: Ints, taken: Flags) -> None:
     """Take the largest value, blank `window` samples on each side, and repeat while one is not 0.
 
-    `over` lists the places of those that are not. One that is the largest within its own reach would be
+    `over` lists those that are not. One that is the largest within its own reach would be
     taken sooner or later, so each is found by climbing from the left. `heights` is overwritten.
     """
     for start in over:

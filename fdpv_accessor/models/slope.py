@@ -46,7 +46,8 @@ class Slope(Model):
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
             return found
-        # The search put each knot on a sample. The best place lies on one side of that, or the other.
+        # The search put each knot on a sample. The best place lies on one side of that, or the
+        # other.
         at, later = found.at, found.at.copy()
         room = at[free + 1] - at[free] > rules.least[ragged.run_of(signal.offsets, at[free])]
         room &= (rules.span == 0) & (

@@ -22,7 +22,7 @@ PERIODS, LEAST_FRAME, FRAMES_PER_SERIES, HOPS = 4, 24, 24, 4
 # A band's power counts from this share of its usual power, or a silent frame would count for all.
 POWER_FLOOR = 0.01
 # Frames have averaged much of the noise, so the time scale is shorter than for samples, and leaves
-# less room for slow noise. What tells neighbouring bands apart is mostly noise, hence the shrinkage.
+# less room for slow noise. Neighbouring bands differ mostly by noise, hence the shrinkage.
 FRAMES = Form(growth=1.5, drift=3.0, time_scale=4.0, shrinkage=0.6)
 # The table's spectra are Welch's, on frames of this many samples, or of eight periods of a band.
 WELCH_FRAME = 256
@@ -60,7 +60,7 @@ def resampled(values: Floats, clock: Floats) -> Even:
 
 
 def periodograms(values: Floats, starts: Ints, length: int) -> Floats:
-    """The power at each frequency k / length in Hann-windowed frames. A row sums to the variance."""
+    """The power at each frequency k / length in Hann frames. A row sums to the variance."""
     from scipy.fft import rfft
 
     window = np.sin(np.pi * np.arange(length) / length) ** 2 if length > 2 else np.ones(length)
@@ -128,7 +128,8 @@ class Spectrum(Model):
         super().check(timeline)
         if bands is HRV_BANDS and seconds is None and len(timeline.index):
             raise ValueError(
-                "bands='hrv' is in Hz, so it needs a time index, or time_unit='s' for a numeric one."
+                "bands='hrv' is in Hz, so it needs a time index, or time_unit='s' for a "
+                "numeric one."
             )
         step = 1.0 if seconds is None else seconds * timeline.spacings.max(initial=0)
         for name, (low, high) in (bands or {}).items() if len(timeline.index) > 1 else ():
@@ -136,7 +137,8 @@ class Spectrum(Model):
             if (low if bands is HRV_BANDS else high) * step > 0.5 * (1 + 1e-9):
                 unit = "cycles per sample" if seconds is None else "Hz"
                 raise ValueError(
-                    f"bands[{name!r}]=({low:g}, {high:g}) lies above the Nyquist frequency, which is "
+                    f"bands[{name!r}]=({low:g}, {high:g}) lies above the Nyquist frequency, "
+                    "which is "
                     f"{0.5 / step:.4g} {unit}. Lower the band, or check the unit of time."
                 )
 

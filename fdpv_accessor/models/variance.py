@@ -43,7 +43,7 @@ def residual_roots(clean: Clean) -> Floats:
 
 
 def about_steps(values: Floats, local: LocalNoise) -> Floats:
-    """Residuals that stay independent: about the steps of the mean, and clear trends between them."""
+    """Residuals that stay independent: about the mean's steps, and clear trends between."""
     signal = Signal.of(values, local, Form(), white=True)
     cuts = (
         Search(signal, Rules(local.offsets, signal.least, NO_CLOCK), None, STEP_LEVEL)

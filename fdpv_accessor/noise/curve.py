@@ -80,7 +80,7 @@ class Curves:
         size, rows = 2.0**self.octaves, np.arange(len(lengths))
         top = np.minimum(np.log2(np.maximum(lengths / size, 1)).astype(np.int64), self.last)
         total: Floats = (variances / (2 * scales)).cumsum(axis=1)[rows, top] / size
-        # Under the blocks' own scale, V is taken to rise evenly from 1, as h is defined.
+        # Under the blocks' own scale, V is taken to rise evenly from 1.
         ratio = np.maximum(variances[:, 0], 1) ** (1 / np.maximum(self.octaves, 1)) / 2 + 1e-9
         return total + np.minimum(variances[:, 0], 1) * (1 - ratio**self.octaves) / (2 - 2 * ratio)
 
@@ -88,7 +88,7 @@ class Curves:
 def fit_curves(
     sums: Floats, fitted: Floats, octaves: Ints, last: Ints, channels: int, white: bool
 ) -> Curves:
-    """Smooth and extend the Allan variances that `allan_variances` summed, within `fitted` boundaries."""
+    """Smooth and extend the Allan variances that were summed within `fitted` boundaries."""
     pairs, df = np.maximum(sums[:, PAIRS], 1), np.maximum(sums[:, DF], 0)
     energy = sums[:, ENERGY] / pairs
     # V[j] ≥ fall[j] V[j − 1], for all j at once.

@@ -97,7 +97,7 @@ def _reach(places: Ints, local: LocalNoise) -> Ints:
 
 
 def _bounds(values: Floats, local: LocalNoise, series: Ints, spikes: Ints) -> Floats:
-    """The extreme on which most stretches of each series rest, as rain and counts do on 0, or NaN."""
+    """The extreme on which most stretches of each series rest, as rain does on 0; or NaN."""
     stride = np.minimum(local.lengths[series] // BLOCK, 4)[:, None]
     room = local.lengths[series, None] - BLOCK * stride
     starts = local.offsets[series, None] + np.arange(32) * room // 31

@@ -201,6 +201,8 @@ def refuse_other_order(table: pd.DataFrame, timeline: Timeline) -> None:
     if starts.isin(timeline.index).all() and table["end"].isin(timeline.index).all():
         k = int(wrong.argmax())
         raise ValueError(
-            f"table does not belong to these rows: it starts a segment at {shown(starts[k])}, but the "
-            f"row at its start_pos is {shown(own[k])}. Use the data, and the `on`, that it was made from."
+            f"table does not belong to these rows: it starts a segment at {shown(starts[k])}, "
+            "but the "
+            f"row at its start_pos is {shown(own[k])}. Use the data, and the `on`, that it was "
+            "made from."
         )

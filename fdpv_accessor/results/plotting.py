@@ -40,7 +40,8 @@ def panels(number: int, col_wrap: int | None = None, stack: int = 1) -> NDArray[
     """Axes in reading order. Each `stack` of them lies one above the other, on one time axis."""
     if not 0 < number <= MOST_PANELS:
         raise ValueError(
-            f"plot() would draw {number} panels; it draws 1 to {MOST_PANELS}. Select some columns or groups first."
+            f"plot() would draw {number} panels; it draws 1 to {MOST_PANELS}. Select some "
+            "columns or groups first."
         )
     stacks = number // stack
     usual = 1 if number <= 5 else math.ceil(math.sqrt(number / 2.5))
@@ -103,7 +104,8 @@ def plot_series(
 ) -> Axes:
     if derivative is not False and options.model not in KINDS:
         raise ValueError(
-            f"derivative= draws that of a mean, a slope or a variance, not of model={options.model!r}."
+            "derivative= draws that of a mean, a slope or a variance, not of "
+            f"model={options.model!r}."
         )
     own_figure = ax is None or not legend
     ax = panels(1)[0] if ax is None else ax
@@ -224,7 +226,8 @@ def _abscissa(timeline: Timeline, ax: Axes) -> Floats:
             return np.asarray(
                 ax.convert_xunits(pd.TimedeltaIndex(ticks.view(f"m8[{timeline.unit}]"))), float
             )
-        periods = times.take(order).tz_localize(None).to_period(ax.freq)  # type: ignore[attr-defined]
+        periods = times.take(order).tz_localize(None).to_period(ax.freq)  # type:
+        ignore[attr - defined]
         return np.where(periods.isna(), np.nan, periods.asi8)
     elif isinstance(times, pd.TimedeltaIndex):
         x, note = ticks * (timeline.tick_seconds(None) or 1.0), "seconds"

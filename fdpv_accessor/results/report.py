@@ -137,7 +137,7 @@ def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats,
 def _fits(
     segmentation: Segmentation, pieces: Pieces, filled: Flags, squares: Floats, scores: Floats
 ) -> Columns:
-    """The model's columns in the user's units, missing for a channel with no sample in a segment."""
+    """The model's columns in the user's units, missing where a channel has no sample."""
     model = segmentation.model
     fits = model.fit(pieces)
     size = np.abs(fits["change"])

@@ -17,7 +17,7 @@ from .report import pieces_of
 def _fitted_to(
     chunk: Chunk, data: Data, request: Request, bounds: Bounds
 ) -> tuple[Segmentation, Ints, Floats]:
-    """The chunk with its background fitted, the rows at which its segments start, and their knots."""
+    """The chunk with its background fitted, the rows that start segments, and their knots."""
     origin = chunk.variables.start * data.values.shape[1] + chunk.rows.start
     lo, hi = np.searchsorted(bounds.cuts[:-1], [origin, origin + chunk.row_offsets[-1]])
     rows, segmentation = bounds.cuts[lo : hi + 1] - origin, Segmentation(chunk, request)

@@ -46,7 +46,7 @@ class Candidates:
 def find_candidates(
     signal: Signal, time_scales: Floats, windows: Ints | None, raised: Floats
 ) -> Candidates:
-    """Scan from about a quarter of the `windows` upwards, or else from the finest scale that pays."""
+    """Scan from about a quarter of the `windows` on, or else from the finest scale that pays."""
     n = signal.lengths
     if windows is None:
         # The price of a change grows with n, and with it the shortest window that can tell one.

@@ -31,7 +31,7 @@ def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
 
 
 def _scales(signal: Signal) -> Floats:
-    """For each series of one channel, the inverse of its noise at that scale; 0 if it is constant."""
+    """For each series of one channel, 1 over its noise at that scale; 0 if it is constant."""
     steps, firsts = _derivatives(signal)
     local, counts = signal.mean_variance, ragged.lengths_of(firsts)
     variance = np.pi / 2 * (ragged.sums(np.abs(steps[0]), firsts) / np.maximum(counts - 1, 1)) ** 2

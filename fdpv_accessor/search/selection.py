@@ -74,7 +74,9 @@ class Search:
     ) -> None:
         self.signal, self.rules, self.windows, self.p1 = signal, rules, windows, p1
         n = signal.lengths
-        self.time_scales = signal.form.time_scale * np.cbrt(n) if windows is None else 1.0 * windows
+        self.time_scales: Floats = (
+            signal.form.time_scale * np.cbrt(n) if windows is None else windows.astype(float)
+        )
         raised = _pilot(signal, self.time_scales) if not every else np.ones(len(n))
         self.candidates: Candidates = find_candidates(signal, self.time_scales, windows, raised)
         # The noise is a property of the data, so the user's least size has no say in it.
@@ -145,7 +147,7 @@ class Search:
         pooled = ladder.strengths * local >= POOL_SHARE * prices
         pool, prices, described = ladder.cuts[pooled], prices[pooled], described[pooled]
 
-        # Where even the levels' own test asks for no more than the description, a jump needs no help.
+        # A jump needs its own test only where the levels' test asks more than the description.
         wandering = (prices == described) & ~pool.fixed
         jumps = Sudden.none()
         if signal.form.levels and self.windows is None and wandering.any():

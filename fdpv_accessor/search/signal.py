@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -143,7 +144,7 @@ class Signal:
         return table
 
     @cached_property
-    def _last(self) -> list[Floats]:
+    def _last(self) -> list[Any]:
         """The cuts whose moments were last asked for, and those. Each step asks for them again."""
         return []
 

@@ -25,8 +25,9 @@ JUMP_DF = 10.0
 LAG = np.exp(-1 / 4)
 # Lags are tried on at least this many blocks.
 LEAST_BLOCKS = 32
-# Several lags are tried, so a rung must pass twice the bar, and p-values are multiplied by this.
-LAG_MARGIN, LAGS_TRIED = 2.0, 4.0
+# Several lags are tried. So a rung must pass twice the bar, by logarithms that add up to
+# LAG_EVIDENCE over its boundaries, and its p-values are multiplied by LAGS_TRIED.
+LAG_MARGIN, LAG_EVIDENCE, LAGS_TRIED = 2.0, 3.0, 4.0
 
 
 class Sudden(NamedTuple):
@@ -48,7 +49,7 @@ class Sudden(NamedTuple):
 def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> Sudden:
     """The `places` where the step between two samples is far beyond its usual spread.
 
-    Half of the jump must last for a quarter of the time scale: the noise may come in shocks that fade.
+    Half of a jump must last a quarter of the time scale, as noise may come in shocks that fade.
     """
     from scipy.special import fdtrc
 
@@ -83,7 +84,7 @@ def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> 
 def find_lagged(
     signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
 ) -> Sudden:
-    """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), in series that they explain better than steps in y.
+    """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), where they explain more than steps in y.
 
     A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is
     searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on.
@@ -99,7 +100,7 @@ def find_lagged(
     ladder = build_ladder(
         inputs,
         inner_rules,
-        find_candidates(inputs, 1.0 * inputs.lengths, None, np.ones(len(source))),
+        find_candidates(inputs, inputs.lengths.astype(float), None, np.ones(len(source))),
     )
 
     # The evidence of a rung adds up over its boundaries.
@@ -109,7 +110,7 @@ def find_lagged(
     evidence *= rungs.gains > noise.gains[owner]
     order = np.lexsort((-evidence, owner))
     best = order[np.concatenate([[True], np.diff(owner[order]) != 0])]
-    if not len(best := best[evidence[best] > np.log(LAGS_TRIED)]):
+    if not len(best := best[evidence[best] > LAG_EVIDENCE]):
         return Sudden.none()
 
     rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary

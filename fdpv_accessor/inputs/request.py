@@ -66,9 +66,9 @@ class Request:
 
     def _rounding(self) -> float:
         ticks = self.timeline.ticks
-        is_float = ticks is not None and ticks.dtype.kind == "f"
-        return float(4 * np.spacing(np.abs(ticks).max(initial=0))) if is_float else 0.0  # type:
-        ignore[arg - type]
+        if ticks is None or ticks.dtype.kind != "f":
+            return 0.0
+        return float(4 * np.spacing(np.abs(ticks).max(initial=0)))
 
     def pauses(self, clock: Floats, shifts: Floats | None) -> Ints:
         """The samples that follow a pause. One of days must be as long on the local clock too."""
@@ -90,8 +90,11 @@ class Request:
                 )
             n = chunk.lengths[0] if self.lone else 0
             if n and n < 2 * windows[0, k]:
-                given = f"{window.text!r} ({windows[0, k]} samples)" if span else window  # type:
-                ignore[union - attr]
+                given = (
+                    f"{window.text!r} ({windows[0, k]} samples)"
+                    if isinstance(window, Duration)
+                    else window
+                )
                 raise ValueError(
                     f"A={given} is too long for {n} samples: a window must fit on each side of a "
                     f"point, so the largest A is {n // 2}. Use A=None for every scale."

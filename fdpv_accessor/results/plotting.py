@@ -221,13 +221,14 @@ def _abscissa(timeline: Timeline, ax: Axes) -> Floats:
         x = x * timeline.step + index[0]
     elif timeline.kind == "numbers":
         x = ticks.astype(float)
-    elif getattr(ax, "freq", None) is not None:  # pandas has drawn here, in units of its own
+    elif (
+        frequency := getattr(ax, "freq", None)
+    ) is not None:  # pandas has drawn here, in units of its own
         if isinstance(times, pd.TimedeltaIndex):
             return np.asarray(
                 ax.convert_xunits(pd.TimedeltaIndex(ticks.view(f"m8[{timeline.unit}]"))), float
             )
-        periods = times.take(order).tz_localize(None).to_period(ax.freq)  # type:
-        ignore[attr - defined]
+        periods = times.take(order).tz_localize(None).to_period(frequency)
         return np.where(periods.isna(), np.nan, periods.asi8)
     elif isinstance(times, pd.TimedeltaIndex):
         x, note = ticks * (timeline.tick_seconds(None) or 1.0), "seconds"

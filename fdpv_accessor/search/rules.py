@@ -104,7 +104,7 @@ class Rules:
         """The cuts, with the `moving` ones at their best places.
 
         `noise` is V for each of those. Rows of `bounds` get the 95% intervals of their cuts.
-        Without `hinges`, lines that meet are preferred only in a tie.
+        Without `hinges`, a jump costs less, so that one is not taken for a short ramp.
         """
         at = at.copy()
         if not len(moving):
@@ -123,7 +123,7 @@ class Rules:
             at,
             rows,
             self.span,
-            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 1e-9),
+            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 0.3),
             sides,
             moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
             np.empty(PLACES + 2, np.int64),

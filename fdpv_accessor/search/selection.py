@@ -23,7 +23,7 @@ EXCERPT = 4096
 NEGLIGIBLE = 1 / 24
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
 # many starts of the last segment.
-POOL_SHARE, BEAM = 1 / 8, 32
+POOL_SHARE, BEAM = 1 / 32, 32
 # A boundary is reported by a looser test than makes it significant: as if V had this many degrees
 # of freedom at least.
 REPORT_DF = 40.0

@@ -194,7 +194,8 @@ def _summarise_likelihood(
         lo = min(lo, i) if middle >= 0.025 * total else lo
         hi = max(hi, i) if middle <= 0.975 * total else hi
     centre = int(mean / total + 0.499)
-    if weights[peak] >= 0.499 * total or weights[centre] < 0.2:  # or it lies between two peaks
+    # The mean is no good between two peaks, or far out on a side that is much louder.
+    if weights[peak] >= 0.499 * total or gains[peak] - gains[centre] > 3 * min(before, after):
         centre = peak
     return min(lo, centre), centre, max(hi, centre)
 

@@ -242,9 +242,9 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
                 )
                 squares = np.append((own.counts * gaps**2).sum(axis=1), 0)
                 gains += out * (squares + np.roll(squares, 1))
-        margins = np.where(
-            found.fixed, np.inf, gains / (price * np.maximum(noise, np.roll(noise, 1)))
-        )
+        # Where the curves leave drift, a boundary may still describe it.
+        prices = np.minimum(price * np.maximum(noise, np.roll(noise, 1)), found.described / 2)
+        margins = np.where(found.fixed, np.inf, gains / prices)
         if not (dropped := weakest(margins < 1, margins)).any():
             return found
         found, noise = found[~dropped], noise[~dropped]

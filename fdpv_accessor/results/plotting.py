@@ -120,10 +120,13 @@ def plot_series(
     spikes = rowwise.outliers(data, options, bounds)[0, arranged]
     limits = _limits(np.where(spikes, np.nan, y), y)
 
-    shown = _extremes(y)
+    # A line to each of many outliers would hide the rest.
+    shown = _extremes(np.where(spikes, np.nan, y) if spikes.sum() > 20 else y)
     # Many readings at one workload are a cloud, not a path.
     repeats = timeline.kind == "numbers" and (np.diff(x) == 0).sum() > len(x) / 5
-    style = {"linestyle": "none", "marker": ".", "markersize": 2} if repeats else {"linewidth": 0.6}
+    style: dict[str, Any] = (
+        {"linestyle": "none", "marker": ".", "markersize": 2} if repeats else {"linewidth": 0.6}
+    )
     ax.plot(x[shown], y[shown].clip(-1e300, 1e300), color=DATA, label="data", **style)
     valid = np.flatnonzero(~np.isnan(y))
     edges = np.searchsorted(valid, bounds.cuts)
@@ -145,18 +148,6 @@ def plot_series(
         table,
         filled,
     )
-    if len(marked := np.flatnonzero(spikes)):
-        ax.plot(
-            x[marked],
-            y[marked].clip(*limits),
-            "x",
-            color=OUTLIER,
-            markersize=3,
-            markeredgewidth=0.7,
-            clip_on=False,
-            in_layout=False,
-            label="outliers",
-        )
     if len(first) > 1:
         _draw_boundaries(ax, timeline, table[filled], x, starts, first)
 
@@ -166,8 +157,15 @@ def plot_series(
         ax.margins(x=0.01)
         if limits[0] < limits[1]:
             ax.set_ylim(limits)
+    if len(marked := np.flatnonzero(spikes)):
+        style = {"color": OUTLIER, "markersize": 3, "markeredgewidth": 0.6, "label": "outliers"}
+        (marks,) = ax.plot(
+            x[marked], y[marked].clip(*limits), "x", clip_on=False, in_layout=False, **style
+        )
     if legend:
         _draw_legend(ax)
+    if len(marked):
+        marks.set_ydata(y[marked].clip(*ax.get_ylim()))
     if derivative is not False and len(valid) >= 4:
         # The constrained layout cannot place a divided axes.
         if own_figure:

@@ -27,6 +27,8 @@ CONVINCING = 21.0
 # times as long as the memory of what they leave. Among many boundaries, which average chance out,
 # it rises by MOST_MEMORY at most. A lone boundary needs no more than its own test would ask.
 MEMORIES_PER_SEGMENT, MOST_MEMORY, LONE_DISCOUNT = 9.0, 0.6, 0.4
+# A staircase fits a trend better again. The bar doubles if V doubles this often beyond its steps.
+TREND_OCTAVES = 16.0
 # The noise is measured on about this many block means in each series, and in each of its segments.
 BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 
@@ -48,6 +50,7 @@ class Rungs:
     curves: Curves
     correlation_times: Floats
     gains: Floats  # of its boundaries, in V, as for one parameter
+    trends: Floats  # how much the series' own V grows beyond the rung's lengths
 
     def __getitem__(self, rows: Ints) -> "Rungs":
         return Rungs(*(values[rows] for values in vars(self).values()))
@@ -58,7 +61,9 @@ class Rungs:
         few = 1 / np.maximum(self.boundaries, 1)
         memory = MEMORIES_PER_SEGMENT * (self.correlation_times - 1) / self.lengths
         memory = np.minimum(memory, MOST_MEMORY * (1 + 5 * few))
-        return self.gains / (CONVINCING * (1 + memory - LONE_DISCOUNT * few))
+        return self.gains / (
+            CONVINCING * (1 + memory + np.log2(self.trends) / TREND_OCTAVES - LONE_DISCOUNT * few)
+        )
 
 
 @dataclass
@@ -108,7 +113,7 @@ def build_ladder(
 def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
     """Two candidates on both sides of one change may close in on it, and then become one."""
     loose = replace(rules, least=np.ones_like(rules.least))
-    at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0, hinges=False), cuts.fixed
+    at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
     least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
     if not (close := ragged.lengths_of(at) < least).any():
         return Cuts(at, fixed)
@@ -202,5 +207,6 @@ def _measure(
     if signal.df > 1:  # the inverse of chi_square_like
         share = curves.independent
         gains = np.maximum(np.sqrt(gains * share) + 1 - np.sqrt(signal.df * share), 0) ** 2
+    trends = curves[series.searchsorted(series, "right") - 1].growth(lengths)
     correlation_times = np.maximum(variance / curves.marginal_variance(lengths), 1)
-    return Rungs(series, prices, count, lengths, curves, correlation_times, gains)
+    return Rungs(series, prices, count, lengths, curves, correlation_times, gains, trends)

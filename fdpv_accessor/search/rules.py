@@ -99,12 +99,10 @@ class Rules:
         moving: Ints,
         noise: Floats | float,
         bounds: Ints | None = None,
-        hinges: bool = True,
     ) -> Ints:
         """The cuts, with the `moving` ones at their best places.
 
         `noise` is V for each of those. Rows of `bounds` get the 95% intervals of their cuts.
-        Without `hinges`, a jump costs less, so that one is not taken for a short ramp.
         """
         at = at.copy()
         if not len(moving):
@@ -123,7 +121,7 @@ class Rules:
             at,
             rows,
             self.span,
-            1e200 if form.continuous else JUMP_PRICE * c * form.lines * (1 if hinges else 0.3),
+            1e200 if form.continuous else JUMP_PRICE * c * form.lines,
             sides,
             moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
             np.empty(PLACES + 2, np.int64),

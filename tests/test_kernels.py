@@ -1,0 +1,596 @@
+"""Each kernel against its oracle. Arrays have the forms that the package passes, so that nothing
+is compiled a second time."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import naive
+import oracles
+from fdpv_accessor.exact import Problem
+from fdpv_accessor.kernels import (
+    allan,
+    blocks,
+    cycles,
+    derivative,
+    locate,
+    moments,
+    partition,
+    published,
+    room,
+    spikes,
+)
+from fdpv_accessor.kernels.jit import frozen
+from fdpv_accessor.least_squares import Regressions
+from fdpv_accessor.models.base import Cost
+from fdpv_accessor.noise.curve import SHAPES
+from fdpv_accessor.search.candidates import KINK_AND_JUMP, STEP
+
+LENGTHS = [1, 2, 3, 4, 5, 6, 31, 32, 33, 63, 64, 1, 97, 200, 7]
+NO_CLOCK = frozen(np.empty(0))
+
+each_kind = pytest.mark.parametrize("kind", ["noise", "ties", "flat", "offset", "spiky"])
+each_shape = pytest.mark.parametrize(("q", "c"), [(0, 1), (0, 3), (1, 1), (1, 2), (2, 1), (3, 2)])
+
+
+def draw(rng, kind, n):
+    y = rng.normal(size=n) + 3 * (rng.normal(size=n) * (rng.random(n) < 0.03)).cumsum()
+    if kind == "ties":
+        y = y.round()
+    elif kind == "flat":
+        y = y[(rng.random(n) < 0.08).cumsum().clip(0, n - 1)]
+    elif kind == "offset":
+        y = (y * 1024).round() / 1024 + 2.0**24
+    elif kind == "spiky":
+        y += 50 * rng.normal(size=n) * (rng.random(n) < 0.06)
+    return frozen(y)
+
+
+def regression_data(rng, kind, n, q, c):
+    z, x = ([draw(rng, kind, n) for _ in range(rows)] for rows in (c, q))
+    return frozen(np.array(z)), frozen(np.reshape(x, (q, n)))
+
+
+def stamps(rng, n):
+    """Uneven, and about a quarter of them repeat the one before."""
+    return frozen(rng.integers(0, 4, n).cumsum() + 2.0**30)
+
+
+def offsets_of(counts):
+    return np.append(0, np.cumsum(counts))
+
+
+def layout(lengths):
+    """Where the series start, the edges of their blocks, and the first block of each."""
+    offsets, size = offsets_of(lengths), blocks.BLOCK
+    starts = [range(a, max(b - size, a) + 1, size) for a, b in pairwise(offsets)]
+    return offsets, np.concatenate([*starts, offsets[-1:]]), offsets_of(list(map(len, starts)))
+
+
+def with_cuts(rng, offsets, count):
+    return np.union1d(offsets, rng.integers(offsets[0], offsets[-1], count))
+
+
+def table(z, x, cuts, local=None, scratch=1):
+    m = moments.moment_table(len(cuts) - 1 + scratch, len(x), len(z))
+    if len(x):
+        moments.summarise_segments(z, x, cuts, m)
+    else:
+        moments.average_segments(z, cuts, m)
+    if local is not None:
+        m[: len(cuts) - 1, moments.LOCAL_VARIANCE] = [local[a:b].mean() for a, b in pairwise(cuts)]
+    return m
+
+
+def close(got, expected, tolerance=1e-7):
+    assert_allclose(got, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+@each_kind
+def test_survey(rng, kind):
+    offsets, edges, firsts = layout(LENGTHS * 3)
+    y, out = draw(rng, kind, offsets[-1]), np.zeros((6, firsts[-1]))
+    blocks.survey(y, edges, firsts, 7.566, out)
+    for a, b in pairwise(firsts):
+        own = edges[a : b + 1]
+        close(out[:, a:b], oracles.survey(y[own[0] : own[-1]], own - own[0], 7.566, blocks.TIE))
+
+
+@each_kind
+def test_bend_roots(rng, kind):
+    offsets, edges, firsts = layout(LENGTHS)
+    y, out = draw(rng, kind, offsets[-1]), np.full(offsets[-1], np.nan)
+    limits = rng.uniform(0.5, 1, (3, firsts[-1])) * [[0.2], [2], [1]]
+    blocks.bend_roots(y, edges, firsts, limits, out)
+    limits = limits.repeat(np.diff(edges), axis=1)
+    for a, b in pairwise(offsets):
+        close(out[a:b], oracles.bend_roots(y[a:b], *limits[:, a:b]))
+
+
+def test_magnitudes():
+    series = [[], [-0.0], [1, -3, 2], [5e-324], [1e308, -np.inf], [np.inf, -np.nan, 1], range(99)]
+    out = np.empty(len(series), np.int64)
+    bits = frozen(np.concatenate(series)).view(np.int64)
+    blocks.magnitudes(bits, offsets_of(list(map(len, series))), out)
+    assert_array_equal(out.view(float), [np.abs(own).max(initial=0) for own in series])
+
+
+@each_kind
+@pytest.mark.parametrize("name", ["louder_side", "opening"])
+def test_smoothers(rng, kind, name):
+    offsets = offsets_of(LENGTHS)
+    values, out = np.abs(draw(rng, kind, offsets[-1])), np.empty(offsets[-1])
+    getattr(blocks, name)(values, offsets, out)
+    for a, b in pairwise(offsets):
+        close(out[a:b], getattr(oracles, name)(values[a:b]), 1e-13)
+
+
+@pytest.mark.parametrize("count", [0, 10, 40, 400])
+@pytest.mark.parametrize("step", [1, 3])
+def test_step_means(rng, count, step):
+    offsets, edges, firsts = layout([*LENGTHS, 1023, 95, 127, 640])
+    values, cuts = rng.random(firsts[-1]), with_cuts(rng, offsets, count)
+    cuts = np.union1d(cuts, rng.choice(edges, count // 4))
+    starts, stops = cuts[:-1:step].copy(), cuts[1::step].copy()
+    out = np.empty(len(starts))
+    blocks.step_means(values, edges, starts, stops, out)
+    close(out, [oracles.step_mean(values, edges, *run) for run in zip(starts, stops, strict=True)])
+
+
+@each_kind
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 8, 16, 64])
+def test_block_means(rng, kind, size):
+    offsets, sizes = offsets_of(LENGTHS), rng.choice([size, size, 2], len(LENGTHS))
+    z, firsts = regression_data(rng, kind, offsets[-1], 0, 2)[0], offsets_of(LENGTHS // sizes)
+    out = np.empty((2, firsts[-1]))
+    blocks.block_means(z, offsets, sizes, firsts, out)
+    for y, got in zip(z, out, strict=True):
+        parts = map(oracles.block_means, np.split(y, offsets[1:-1]), sizes)
+        close(got, np.concatenate(list(parts)), 1e-13)
+
+
+@pytest.mark.parametrize("octave", range(-5, 3))
+def test_regrid(rng, octave):
+    lengths = np.array([*LENGTHS, 1023, 512])
+    firsts, octaves = layout(lengths)[2], octave + rng.integers(0, 2, len(lengths))
+    counts = lengths // (blocks.BLOCK * 2.0**octaves)
+    values, new = rng.random(firsts[-1]), offsets_of(counts.astype(np.int64))
+    out = np.empty(new[-1])
+    blocks.regrid(values, firsts, octaves, new, out)
+    parts = map(oracles.regrid, np.split(values, firsts[1:-1]), octaves, np.diff(new))
+    close(out, np.concatenate(list(parts)))
+
+
+@each_kind
+def test_sums_of_segments(rng, kind):
+    cuts = offsets_of([0, *LENGTHS, 0, 2])
+    y, fourth = draw(rng, kind, cuts[-1]), np.empty(len(cuts) - 1)
+    out, parts = np.full((2, len(fourth)), -1.0), np.split(y, cuts[1:-1])
+    blocks.fourth_powers(y, cuts, fourth)
+    moments.means_and_squares(y, cuts, out)
+    close(fourth, [(own**4).sum() for own in parts])
+    expected = [(own.mean(), own.var() * len(own)) if len(own) else (-1, -1) for own in parts]
+    close(out.T, expected, 1e-12)
+
+
+@each_kind
+@pytest.mark.parametrize("reach", [1, 2, 5])
+def test_find_spikes(rng, kind, reach):
+    offsets, edges, firsts = layout([2 * reach + 1] * 8 + [2 * reach + 2, 31, 64, 100])
+    y, owner = draw(rng, kind, offsets[-1]), np.arange(len(firsts) - 1).repeat(np.diff(firsts))
+    y = frozen(y + 4 * (rng.random(len(y)) < 0.15))
+    spans = np.column_stack(
+        [edges[:-1], edges[1:], offsets[owner], offsets[owner + 1], np.full(len(owner), reach)]
+    )
+    places, medians = np.empty(len(y), np.int64), np.empty(len(y))
+    count = spikes.find_spikes(y, spans, np.full(len(owner), 2.0), np.empty(25), places, medians)
+    expected = [
+        (a + i, median)
+        for a, b in pairwise(offsets)
+        for i, median in oracles.spikes(y[a:b], reach, 2.0).items()
+    ]
+    assert expected
+    assert list(zip(places[:count], medians[:count], strict=True)) == expected
+
+
+@pytest.mark.parametrize("hold", [1, 3, 12])
+def test_short_runs_are_real_and_come_from_all_along(rng, hold):
+    offsets = offsets_of([*LENGTHS, 20_000])
+    n, spans = offsets[-1], np.column_stack([offsets[:-1], offsets[1:]])
+    y = frozen(rng.normal(size=n)[(rng.random(n) < 1 / hold).cumsum() - 1] + 1e-9 * rng.random(n))
+    steps, lengths = np.zeros((len(spans), 64)), np.zeros((len(spans), 64), np.int64)
+    spikes.short_runs(y, spans, np.full(len(spans), 1e-8), 7, steps, lengths)
+    for (a, b), own_steps, own_lengths in zip(spans, steps, lengths, strict=True):
+        ends = {(step, length): end for step, length, end in oracles.short_runs(y[a:b], 1e-8, 7)}
+        got = [run for run in zip(own_steps, own_lengths, strict=True) if run[1]]
+        assert got[:8] == list(ends)[:8]
+        assert set(got) <= set(ends)
+        assert all(ends[first] < ends[second] for first, second in pairwise(got))
+    assert len(got) == 64
+    assert np.histogram([ends[run] for run in got], 4, (0, 20_000))[0].min() >= 4
+
+
+@each_kind
+@pytest.mark.parametrize(("contrasts", "c"), [(STEP, 1), (STEP, 3), (KINK_AND_JUMP, 2)])
+def test_scan(rng, kind, contrasts, c):
+    firsts, series = offsets_of(LENGTHS), len(LENGTHS)
+    z, local = regression_data(rng, kind, firsts[-1], 0, c)[0], rng.uniform(0.5, 2, firsts[-1])
+    sizes, wanted = 2 ** rng.integers(0, 3, series), rng.integers(0, 3, series)
+    raised, most = rng.choice([1.0, 5.0], series), max(LENGTHS)
+    variances, peaks = np.full((series, 2, 6), -1.0), np.zeros(firsts[-1] + 1, bool)
+    work = np.empty((c + 1, most // 2 + 1)), np.empty(most)
+    means = np.vstack([z, local])
+    derivative.scan(
+        means, firsts, sizes, wanted, contrasts, raised, 20.0, 0.01, *work, variances, peaks
+    )
+    for s, (a, b) in enumerate(pairwise(firsts)):
+        relative, typical, places = oracles.scan(
+            z[:, a:b], local[a:b], sizes[s], contrasts, raised[s], 20.0, 0.01
+        )
+        got, asked = variances[s, :, : len(relative)], slice(wanted[s], wanted[s] + 2)
+        close(got[derivative.RELATIVE], relative)
+        close(got[derivative.TYPICAL, asked], typical[asked])
+        assert set(np.flatnonzero(peaks[a:b])) == places
+
+
+@each_kind
+@each_shape
+def test_moments_of_segments(rng, kind, q, c):
+    cuts = offsets_of(LENGTHS)
+    z, x = regression_data(rng, kind, cuts[-1], q, c)
+    fit = Regressions(table(z, x, cuts, scratch=0), q, c)
+    assert_array_equal(fit.n, LENGTHS)
+    for k, (a, b) in enumerate(pairwise(cuts)):
+        close(fit.mean_z[k], z[:, a:b].mean(axis=1), 1e-13)
+        close(fit.mean_x[k], x[:, a:b].mean(axis=1), 1e-13)
+        own = oracles.centred(x[:, a:b])
+        close(fit.xx[k], own @ own.T)
+        close(fit.xz[k], own @ oracles.centred(z[:, a:b]).T)
+        close(fit.slopes[k], oracles.regression(z[:, a:b], x[:, a:b])[0])
+
+
+def test_a_collinear_regressor_has_no_coefficient(rng):
+    y, u, v = rng.normal(size=(3, 50))
+    x = np.array([u, np.full(50, 0.1), 0.3 * u + 7, v])
+    fit = Regressions.of(y, x, np.array([0, 50]))
+    assert fit.known[0].tolist() == [True, False, False, True]
+    close(fit.slopes[0], oracles.regression(y[None], x)[0])
+
+
+@each_kind
+@each_shape
+def test_neighbour_gains(rng, kind, q, c):
+    cuts = offsets_of([1, *LENGTHS])
+    z, x = regression_data(rng, kind, cuts[-1], q, c)
+    local, rows = rng.uniform(0.1, 9, cuts[-1]), np.arange(1, len(cuts) - 1)
+    kurtosis, out = rng.choice([0.0, 6.0], len(rows)), np.empty((2, len(rows)))
+    moments.neighbour_gains(table(z, x, cuts, local), rows, kurtosis, q, c, out)
+    close(out[0], [oracles.gain(z, x, *cuts[k - 1 : k + 2]) for k in rows], 1e-6)
+    close(out[1], [oracles.welch(local, *cuts[k - 1 : k + 2], kurtosis[k - 1]) for k in rows])
+
+
+@pytest.mark.parametrize("kind", ["noise", "flat", "offset"])
+@each_shape
+def test_merge_upwards(rng, kind, q, c):
+    offsets, ceilings = offsets_of([1, 5, 120, 2, 90]), np.array([9, 1e300, 1e300, 3, 6])
+    z, x = regression_data(rng, kind, offsets[-1], q, c)
+    local, frame = np.exp(rng.normal(size=22)).repeat(10), np.union1d(offsets, [60])
+    cuts, kurtosis, least = with_cuts(rng, frame, 40), rng.random(5), np.array([1, 2, 6, 1, 3])
+    strengths, variances = np.full(len(cuts), np.inf), np.zeros(len(cuts))
+    given = table(z, x, cuts, local), cuts.searchsorted(offsets), np.isin(cuts, frame), q, c
+    work = np.empty(len(cuts), np.int64), np.empty(len(cuts))
+    partition.merge_upwards(*given, 2**0.5, ceilings, kurtosis, least, *work, strengths, variances)
+    assert np.isinf(strengths[np.isin(cuts, frame)]).all()
+    for s, (a, b) in enumerate(pairwise(offsets)):
+        own = cuts[(cuts >= a) & (cuts <= b)]
+        expected = oracles.merge_upwards(
+            z, x, local, own, frame, 2**0.5, ceilings[s], kurtosis[s], least[s]
+        )
+        for got, at_cuts in zip((strengths, variances), expected, strict=True):
+            close(got[cuts.searchsorted(list(at_cuts))], list(at_cuts.values()))
+
+
+@pytest.mark.parametrize("kind", ["noise", "ties", "flat"])
+@each_shape
+def test_best_partition(rng, kind, q, c):
+    frame = offsets_of([3, 90, 1, 60])
+    z, x = regression_data(rng, kind, frame[-1], q, c)
+    cuts = with_cuts(rng, frame, 28)
+    fixed, count = np.isin(cuts, frame), len(cuts)
+    squares = np.full((count, count), np.inf)
+    for i, j in combinations(range(count), 2):
+        if not fixed[i + 1 : j].any():
+            squares[i, j] = oracles.rss(z, x, cuts[i], cuts[j])
+    for least, beam in [(1, 32), (4, 32), (15, 32), (70, 32), (1, 2), (15, 2)]:
+        prices, chosen = rng.uniform(-1, 8, count) * ~fixed, np.zeros(count, bool)
+        latest = cuts.searchsorted(cuts - least, "right") - 1
+        work = np.empty((2, beam), np.int64), np.empty(beam), np.zeros(count, np.int64)
+        m = table(z, x, cuts, scratch=beam + 1)
+        partition.best_partition(m, fixed, prices, latest, q, c, *work, chosen)
+        allowed = (cuts - cuts[:, None] >= least) | (fixed & fixed[:, None])
+        costs, path = np.where(allowed, squares + prices, np.inf), np.flatnonzero(chosen)
+        total = costs[path[:-1], path[1:]].sum()
+        assert chosen[fixed].all()
+        assert np.isfinite(total)
+        if beam >= count - 4:  # a narrow beam keeps the rules, but may miss the minimum
+            close(total, oracles.least_totals(costs)[-1])
+
+
+def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, price=0.0, noise=(1, 1), bounds=None):
+    """Of one series, all of whose inner cuts move."""
+    (q, c), cuts, places = (len(x), len(z)), np.array(cuts), locate.PLACES
+    moving = [(k, least, min(cuts[k + 1], cuts[-1] - 1)) for k in range(1, len(cuts) - 1)]
+    locate.relocate(
+        z,
+        x if q else None,
+        clock,
+        cuts,
+        np.array(moving),
+        span,
+        price,
+        np.array([noise] * len(moving), float),
+        moments.moment_table(2 * places + 6, q, c) if q > 1 else None,
+        np.empty(places + 2, np.int64),
+        np.empty((3 + 4 * c, places + 2)),
+        np.empty((0, 2), np.int64) if bounds is None else bounds,
+    )
+    return cuts
+
+
+@pytest.mark.parametrize("kind", ["noise", "ties", "flat", "offset"])
+@each_shape
+def test_relocate_moves_each_cut_to_its_best_place(rng, kind, q, c):
+    z, x = regression_data(rng, kind, 60, q, c)
+    for least, clock, span in [
+        (1, NO_CLOCK, 0.0),
+        (2, stamps(rng, 60), 0.0),
+        (3, stamps(rng, 60), 9.0),
+        (40, NO_CLOCK, 0.0),
+    ]:
+        before = [0, 14, 30, 45, 60]
+        after = relocated(z, x, before, least, clock, span)
+        for k in (1, 2, 3):
+            a, b = after[k - 1], before[k + 1]
+            gains = {
+                at: oracles.gain(z, x, a, at, b)
+                for at in range(a + 1, b)
+                if oracles.fits(clock[a:], 60 - a, least, span, 0, at - a)
+                and oracles.fits(clock, 60, least, span, at, b)
+            }
+            if gains:
+                close(gains[after[k]], max(gains.values()), 1e-6)
+            else:
+                assert after[k] == before[k]
+
+
+@each_shape
+@pytest.mark.parametrize("n", [67, 300, 5000])
+def test_relocate_narrows_a_wide_range_to_a_clear_change(rng, q, c, n):
+    for at in (9, n // 3, n - 9):
+        z = frozen(rng.normal(size=(c, n)) + 30 * (np.arange(n) >= at))
+        assert relocated(z, frozen(rng.normal(size=(q, n))), [0, n // 2, n], 1)[1] == at
+
+
+@pytest.mark.parametrize("c", [1, 2])
+@pytest.mark.parametrize("price", [1e-8, 4.0, 1e200])
+def test_relocate_joins_lines_unless_a_jump_pays(rng, c, price):
+    for slope in (0, 0, 0, 1, 1e4):
+        x = frozen(rng.integers(1, 4, (1, 30)).cumsum(axis=1) + 2.0**30)
+        z = frozen(rng.normal(size=(c, 30)) + 0.2 * np.abs(x - x[0, 12]) + slope * (x - x[0, 0]))
+        gains = [
+            max(oracles.hinge_gain(z, x, 0, at, 30), oracles.gain(z, x, 0, at, 30) - 2 * price)
+            for at in range(3, 28)
+        ]
+        got = relocated(z, x, [0, 15, 30], 3, price=price, noise=(2, 1))[1]
+        assert got == 3 + np.argmax(gains)
+
+
+@each_shape
+def test_relocate_summarises_the_likelihood(rng, q, c):
+    for noise in [(1, 1), (1, 4), (4, 1), (9, 9)]:
+        z = frozen(rng.normal(size=(c, 40)) + 1.2 * (np.arange(40) >= 17))
+        x, bounds = frozen(rng.normal(size=(q, 40))), np.zeros((3, 2), np.int64)
+        at = relocated(z, x, [0, 20, 40], 5, noise=noise, bounds=bounds)[1]
+        gains = np.array([oracles.gain(z, x, 0, k, 40) for k in range(5, 36)])
+        expected = np.add(oracles.likelihood_summary(gains, *noise), 5)
+        assert_array_equal([bounds[1, 0], at, bounds[1, 1]], expected)
+
+
+def test_search_runs(rng):
+    offsets = offsets_of([0, *LENGTHS])
+    clock = frozen(np.concatenate([stamps(rng, n) for n in LENGTHS]))
+    starts, stops = offsets[:-1].repeat(20), offsets[1:].repeat(20)
+    times = 2.0**30 + rng.integers(-2, 4 * (stops - starts) + 2) / 2
+    out = np.empty(len(times), np.int64)
+    room.search_runs(clock, starts, stops, times, out)
+    runs = zip(starts, stops, times, strict=True)
+    assert out.tolist() == [a + (clock[a:b] <= time).sum() for a, b, time in runs]
+
+
+@pytest.mark.parametrize("span", [None, 0.0, 1.0, 7.0])
+def test_pack(rng, span):
+    offsets, least = offsets_of(LENGTHS), rng.integers(1, 5, len(LENGTHS) + 2)
+    cuts = np.union1d(offsets, offsets[-2] - [50, 120])  # two pauses
+    clock = NO_CLOCK if span is None else frozen(np.concatenate([stamps(rng, n) for n in LENGTHS]))
+    out, spans = np.zeros(cuts[-1], bool), np.full(len(least), span or 0.0)
+    room.pack(clock, cuts, np.isin(cuts[1:], offsets), least, spans, out)
+    for k, (a, b) in enumerate(pairwise(cuts)):
+        n = offsets[offsets >= b][0] - a
+        expected = oracles.pack(clock[a:], 0, b - a, n, least[k], spans[k])
+        assert np.flatnonzero(out[a:b]).tolist() == expected
+
+
+@pytest.mark.parametrize("kind", ["noise", "flat", "offset"])
+@each_shape
+def test_allan_variances(rng, kind, q, c):
+    offsets, sizes = offsets_of([1, 3, 70, 131, 9]), [1, 1, 1, 4, 2]
+    z, x = regression_data(rng, kind, offsets[-1], q, c)
+    local, frame = rng.uniform(0.5, 2, offsets[-1]), np.union1d(offsets, [30])
+    cuts, rows = with_cuts(rng, frame, 12), np.vstack([z, x, local])
+    strengths = np.where(np.isin(cuts, frame), np.inf, rng.integers(1, 5, len(cuts)))
+    parts = [
+        np.array([oracles.block_means(y[a:b], size) for y in rows])
+        for (a, b), size in zip(pairwise(offsets), sizes, strict=True)
+    ]
+    ends, firsts = cuts.searchsorted(offsets), offsets_of([part.shape[1] for part in parts])
+    rungs = np.column_stack([ends[:-1], ends[1:], firsts[:-1], sizes]).repeat(3, axis=0)
+    prices, kurtosis = np.tile([0.5, 2, 9], 5), rng.random(15)
+    sums, summary, work = np.zeros((15, 4, 7)), np.zeros((15, 3)), np.empty((c + 2, 106))
+    given = np.hstack(parts), table(z, x, cuts, local, 3), cuts, strengths, rungs, prices, kurtosis
+    allan.allan_variances(*given, q, c, work, sums, summary)
+    for r, (first, last, _, size) in enumerate(rungs):
+        own = cuts[first : last + 1][strengths[first : last + 1] > prices[r]]
+        a, b = own[0], own[-1]
+        expected = oracles.allan_sums(z[:, a:b], x[:, a:b], local[a:b], own - a, size, 7)
+        close(sums[r], expected, 1e-5)
+        expected = np.zeros(3)
+        for (a, at), (_, b) in pairwise(pairwise(own)):
+            if at not in frame:
+                gain = oracles.gain(z, x, a, at, b) / oracles.welch(local, a, at, b, kurtosis[r])
+                expected += 1, 1 / max(gain, prices[r]), np.log((at - a) * (b - at)) / 2
+        close(summary[r], expected, 1e-5)
+
+
+def test_fit_noise(rng):
+    rows, scales = 27, 8
+    level = np.arange(scales)
+    df = rng.uniform(100, 900, (rows, 1)) / 2**level * (level < np.arange(rows)[:, None] % 9)
+    growth = rng.choice([1.0, 1.3, 2.0, 4.0], (rows, 1)) ** level
+    variances = growth * rng.chisquare(df + 1) / (df + 1)
+    prices = np.column_stack([np.full(rows, 4.0), rng.choice([4, 12, 1e300], rows)])
+    curves, work = np.zeros((2, rows, scales)), np.empty((3, scales, SHAPES.shape[1]))
+    allan.fit_noise(variances, df, SHAPES, prices, work, curves)
+    for r in range(rows):
+        close(curves[:, r], oracles.fit_noise(variances[r], df[r], 1 / SHAPES[1], prices[r]))
+
+
+def test_read_curves(rng):
+    curves, octaves, last = rng.normal(size=(6, 6)), rng.integers(0, 3, 6), np.arange(6)
+    lengths = np.append(2.0 ** np.arange(-1, 9).repeat(6), 2 ** rng.uniform(-1, 9, 60))
+    rows, out = np.tile(np.arange(6), 20), np.empty(120)
+    allan.read_curves(curves, rows, lengths, octaves, last, out)
+    for r, length, got in zip(rows, lengths, out, strict=True):
+        levels = np.arange(last[r] + 1)
+        close(got, np.interp(np.log2(length), octaves[r] + levels, curves[r, levels]))
+
+
+@each_kind
+@pytest.mark.parametrize("trimmed", [False, True])
+def test_phase_means(rng, kind, trimmed):
+    counts = [0, 1, 2, 3, 4, 0, 5, 40]
+    bins = rng.permutation(np.arange(len(counts)).repeat(counts))
+    values, out = draw(rng, kind, len(bins)).copy(), np.zeros((4, len(counts)))
+    values[np.flatnonzero(bins == 7)[0]] = 1e30
+    cycles.phase_means(values, bins, trimmed, out)
+    close(out[0], [oracles.phase_mean(values[bins == b], trimmed) for b in range(8)], 1e-13)
+    assert_array_equal(out[1], counts)
+
+
+@each_kind
+@pytest.mark.parametrize(("n", "window"), [(2, 2), (41, 2), (40, 7), (41, 7), (42, 7), (33, 32)])
+def test_window_estimates(rng, kind, n, window):
+    y, t, out = draw(rng, kind, n), stamps(rng, n), np.empty(n - window + 1)
+    expected = [
+        oracles.window_estimates(y[i : i + window], t[i : i + window]) for i in range(len(out))
+    ]
+    kinds = published.MEAN, published.VARIANCE, published.SLOPE, published.TIME_SPREAD
+    for what, times, own in zip(kinds, (y, y, t, t), np.transpose(expected), strict=True):
+        published.window_estimates(y, times, what, window, np.empty((4, window)), out)
+        close(out, own, 1e-11)
+
+
+@each_kind
+@pytest.mark.parametrize("window", [1, 2, 9, 300])
+def test_take_peaks(rng, kind, window):
+    y = np.abs(draw(rng, kind, 200))
+    for heights in (y, y * (rng.random(200) < 0.3), np.sort(y), np.sort(y)[::-1], y[:1], 0 * y):
+        n = len(heights)
+        path, taken = np.empty(2 * (n // window) + 3, np.int64), np.zeros(n, bool)
+        published.take_peaks(heights.copy(), np.flatnonzero(heights), window, path, taken)
+        assert np.flatnonzero(taken).tolist() == naive.candidates(heights, window, 0)
+
+
+def check_layers(cost, costs, price, clock=NO_CLOCK, least=1, span=0.0, floor=0.0):
+    """Every prefix's minimum and its last start: with a price, then with 1, 2 and 3 segments."""
+    n = len(cost.values)
+    problem = Problem(cost, clock, least, span, floor, np.zeros(1, np.int64))
+    if len(clock) or least > 1:
+        costs = costs.copy()
+        for a, b in combinations(range(n + 1), 2):
+            if not oracles.fits(clock, n, least, span, a, b):
+                costs[a, b] = np.inf
+
+    def check(opening, best, previous, price, expected):
+        close(best[1:], expected[1:], 1e-6)
+        ends = np.flatnonzero(np.isfinite(best[1:])) + 1
+        close(opening[previous[ends]] + costs[previous[ends], ends] + price, best[ends], 1e-6)
+
+    opening = np.append(0, np.full(n, np.inf))
+    best = opening.copy()
+    check(best, best, problem.layer(price, best, best), price, oracles.least_totals(costs + price))
+    for _ in range(3):
+        best = np.full(n + 1, np.inf)
+        previous = problem.layer(0.0, opening, best)
+        check(opening, best, previous, 0.0, (opening[:, None] + costs).min(axis=0))
+        opening = best
+
+
+each_rule = pytest.mark.parametrize(("least", "span"), [(1, None), (5, None), (2, 0.0), (3, 20.0)])
+
+
+def rules(rng, n, least, span):
+    return NO_CLOCK if span is None else stamps(rng, n), least, span or 0.0
+
+
+def plain_cost(y, design=(), logarithmic=False, centred=False):
+    return Cost(frozen(y), frozen(np.reshape(design, (len(design), len(y)))), logarithmic, centred)
+
+
+@each_kind
+@each_rule
+def test_solve_means(rng, kind, least, span):
+    for n in (1, 2, 7, 120):
+        y = draw(rng, kind, n)
+        check_layers(plain_cost(y), oracles.mean_costs(y), 4.0, *rules(rng, n, least, span))
+
+
+@pytest.mark.parametrize("price", [8.0, 14.0, 60.0])
+@pytest.mark.parametrize("kind", ["noise", "ties", "flat", "trend"])
+def test_solve_means_across_quiet_stretches(rng, kind, price):
+    t = np.arange(1290)
+    y = rng.normal(size=len(t)) * (kind != "flat") + 0.4 * (t >= 400) + 2 * (t >= 1020)
+    y = y.round() if kind == "ties" else y + t / 500 * (kind == "trend")
+    check_layers(plain_cost(y), oracles.mean_costs(y), price)
+
+
+@each_kind
+@each_rule
+def test_solve_any_for_lines(rng, kind, least, span):
+    for n in (1, 3, 32, 140):
+        y, (clock, *limits) = draw(rng, kind, n), rules(rng, n, least, span)
+        t = clock if len(clock) else np.arange(float(n))
+        check_layers(plain_cost(y, [t]), oracles.line_costs(y, t), 6.0, clock, *limits)
+
+
+@pytest.mark.parametrize("kind", ["noise", "ties"])
+def test_solve_any_for_several_regressors(rng, kind):
+    (z, x), costs = regression_data(rng, kind, 68, 2, 1), np.full((69, 69), np.inf)
+    for a, b in combinations(range(69), 2):
+        costs[a, b] = oracles.rss(z, x, a, b)
+    for least in (1, 6):
+        check_layers(plain_cost(z[0], x), costs, 5.0, least=least)
+
+
+@pytest.mark.parametrize("kind", ["noise", "ties", "flat", "spiky"])
+@pytest.mark.parametrize("centred", [False, True])
+@each_rule
+def test_solve_any_for_variances(rng, kind, centred, least, span):
+    n, floor = 110, 0.05
+    y, costs = draw(rng, kind, n), np.full((n + 1, n + 1), np.inf)
+    a, b = np.triu_indices(n + 1, 1)
+    squares = np.append(0, (y**2).cumsum())
+    left = squares[b] - squares[a] if centred else oracles.mean_costs(y)[a, b]
+    costs[a, b] = (b - a) * np.log(left / (b - a) + floor)
+    check_layers(plain_cost(y, (), True, centred), costs, 8.0, *rules(rng, n, least, span), floor)

@@ -506,3 +506,11 @@ def test_the_interval_of_a_knot_shrinks_with_the_noise(rng):
     series = pd.Series(np.abs(t - 403.7) + 0.05 * white(rng, 100), t)
     row = series.fdpv.segment(model="slope", continuous=True).iloc[1]
     assert row["knot_hi"] - row["knot_lo"] < 0.2  # its standard error is 0.01
+
+
+@pytest.mark.xfail(strict=True, reason="the knot stays on a sample")
+def test_lines_meet_between_samples_under_iid_noise(rng):
+    t = np.arange(100) * 10.0
+    series = pd.Series(np.abs(t - 403.7) + 0.05 * white(rng, 100), t)
+    table = series.fdpv.segment(model="slope", continuous=True, noise="iid")
+    assert table["knot"][1:].tolist() == pytest.approx([403.7], abs=0.05)

@@ -57,6 +57,21 @@ NOISES = {
     "shots": shot_noise,
     "dropouts": dropouts,
     "volatile": lambda rng, n: np.exp(0.5 * ar(0.9)(rng, n)) * white(rng, n),
+    "rain": lambda rng, n: (rng.random(n) < 0.3) * rng.exponential(1, n),
+}
+
+
+def pink(rng, n):
+    """Power falls as 1/f, as in resting beat intervals."""
+    amplitudes = (white(rng, n + 1) + 1j * white(rng, n + 1)) / np.sqrt(np.arange(n + 1).clip(1))
+    return np.fft.irfft(amplitudes)[:n]
+
+
+LONG_MEMORY = {
+    "ar0.98": ar(0.98),
+    "pink": pink,
+    "walk": lambda rng, n: white(rng, n).cumsum(),
+    "smoothed": lambda rng, n: np.convolve(white(rng, n + 29), np.ones(30), "valid"),
 }
 
 

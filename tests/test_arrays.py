@@ -111,7 +111,7 @@ def test_results_survive_netcdf(time, lazy, tmp_path):
 def test_the_last_change_of_each_cell(time):
     ds = grid(time=TIMES[time]).fdpv.segment()
     last = ds.start.where(ds.segment > 0).max("segment", skipna=True)
-    unchanged = last == TIMES[time][0] if time == "360_day" else last.isnull()
+    unchanged = last < TIMES[time][0] if time == "360_day" else last.isnull()
     assert unchanged.values.tolist() == [[True, False, False], [False] * 3]
     assert last.values[1, 2] == ds.start.values[1, 2, 1]
 

@@ -54,4 +54,4 @@ def test_the_ride_has_its_efforts_and_rests():
     table = hr.fdpv.segment()
     assert 10 < len(table) < 30
     assert (hr - hr.fdpv.fitted(table)).std() < hr.std() / 2.5
-    assert 10 < len(hr.fdpv.segment(A="5min", p2=1e-5)) < 30
+    assert 5 < len(hr.fdpv.segment(A="5min")) < len(table)

@@ -4,13 +4,14 @@ import _thread
 import signal
 import threading
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import fdpv_accessor
-from fdpv_accessor import chunks, core
+from fdpv_accessor import chunks, exact
 from signals import example
 
 KEYS = {"on": "time", "by": ["site", "subject"]}
@@ -171,8 +172,8 @@ def test_plot_has_a_panel_for_each_series():
     axes = frame.query("site == 'a'").fdpv.plot(table, **KEYS)
     assert [ax.get_ylabel() for ax in axes] == ["x", "y", "x", "y"]
     assert axes[2].get_title("left") == "site='a', subject=2"
-    with pytest.raises(ValueError, match="100 panels"):
-        pd.DataFrame(np.zeros((9, 100))).fdpv.plot()
+    with pytest.raises(ValueError, match="101 panels"):
+        pd.DataFrame(np.zeros((9, 101))).fdpv.plot()
 
 
 def test_progress_shows_a_bar(capsys):
@@ -193,14 +194,17 @@ def ctrl_c():
 def test_ctrl_c_stops_the_workers_in_mid_series(rng, ctrl_c, monkeypatch):
     example("slope").fdpv.plsc(model="slope")
     minutes_of_work = pd.DataFrame(rng.normal(size=(150_000, 3)))
-    before, search, told_to_stop = set(threading.enumerate()), core.exact_search, []
+    before, layer, told_to_stop = set(threading.enumerate()), exact.Problem.layer, []
 
-    def interrupted_search(data, request, stop):
-        monkeypatch.setattr(core, "search_chunk", lambda *_: told_to_stop.append(stop[0]))
-        threading.Timer(0.5, ctrl_c).start()
-        return search(data, request, stop)
+    def interrupted_layer(problem, *arguments):
+        if not told_to_stop:
+            told_to_stop.append(1)
+            threading.Timer(0.3, ctrl_c).start()
+        previous = layer(problem, *arguments)
+        told_to_stop.append(problem.stop[0])
+        return previous
 
-    monkeypatch.setattr(core, "exact_search", interrupted_search)
+    monkeypatch.setattr(exact.Problem, "layer", interrupted_layer)
     with pytest.raises(KeyboardInterrupt):
         minutes_of_work.fdpv.plsc(model="slope")
     for worker in set(threading.enumerate()) - before:
@@ -226,3 +230,50 @@ def test_nested_columns_survive_parquet(tmp_path):
     assert_frame_equal(
         frame.fdpv.labels(pd.read_parquet(tmp_path / "table")), frame.fdpv.labels(table)
     )
+
+
+@pytest.mark.parametrize("method", ["labels", "fitted", "plot"])
+def test_a_table_is_never_applied_to_rows_in_another_order(method, rng, tmp_path):
+    t = np.arange(600)[::-1]
+    frame = pd.DataFrame({"t": t, "hr": np.where(t < 100, 70, 120) + rng.normal(size=600)})
+    table = frame.fdpv.segment(on="t")
+    means = frame["hr"].groupby(frame.fdpv.labels(table)["hr"]).mean()
+    np.testing.assert_allclose(means, [70, 120], atol=0.5)
+    table.to_csv(tmp_path / "table.csv")
+    with pytest.raises(ValueError, match="on='t'"):
+        getattr(frame.fdpv, method)(pd.read_csv(tmp_path / "table.csv"))
+
+
+@pytest.mark.parametrize("key", ["slope", "noise_std", "tau"])
+def test_a_group_column_does_not_name_the_model(key):
+    frame = pd.DataFrame({"y": example().to_numpy(), key: "a"})
+    table = frame.fdpv.segment(by=key)
+    np.testing.assert_allclose(frame.fdpv.fitted(table, by=key)["y"].unique(), table["level"])
+    assert len(frame.fdpv.plot(table, by=key)) == 1
+
+
+def test_a_misspelt_option_names_the_call():
+    with pytest.raises(TypeError, match=r"^segment\(\) got .* 'min_sise'. Did you mean 'min_size'"):
+        long_table().fdpv.segment(min_sise=5)
+
+
+def test_numba_sets_the_number_of_threads(monkeypatch):
+    sizes, pool, before = [], chunks.ThreadPoolExecutor, numba.get_num_threads()
+    monkeypatch.setattr(chunks, "CHUNK_SAMPLES", 1500)
+    monkeypatch.setattr(chunks, "ThreadPoolExecutor", lambda n: sizes.append(n) or pool(n))
+    numba.set_num_threads(1)
+    try:
+        long_table().fdpv.segment(**KEYS)
+    finally:
+        numba.set_num_threads(before)
+    assert sizes == [1]
+
+
+def test_a_study_fits_a_page():
+    frame = pd.DataFrame(
+        {"y": np.tile(example().to_numpy()[250:350], 60), "who": np.arange(6000) // 100}
+    )
+    axes = frame.fdpv.plot(by="who")
+    assert len(axes) == len(axes[0].figure.axes) == 60
+    assert max(axes[0].figure.get_size_inches()) <= 11
+    assert frame[:700].fdpv.plot(by="who", col_wrap=4)[0].get_gridspec().get_geometry() == (2, 4)

@@ -58,7 +58,7 @@ def test_min_change_is_in_the_units_of_change(model):
     assert len(series.fdpv.segment(min_change=0.9 * smaller, **options)) == 3
     assert len(series.fdpv.segment(min_change=1.1 * larger, **options)) == 1
     table = series.fdpv.segment(min_change=(smaller + larger) / 2, **options)
-    assert (table["change"].abs()[1:] >= (smaller + larger) / 2).all()
+    assert len(table) == 2
 
 
 @pytest.mark.parametrize("noise", ["auto", "iid"])

@@ -76,3 +76,8 @@ def test_impossible_requests_are_named():
         example().fdpv.plsc(n_changes=1, penalty=3)
     with pytest.raises(ValueError, match="GB"):
         pd.Series(np.zeros(10**6)).fdpv.plsc(n_changes=1000)
+
+
+def test_a_long_ramp_is_refused_rather_than_run_for_an_hour(rng):
+    with pytest.raises(ValueError, match=r"about [\d,]+ minutes"):
+        pd.Series(np.arange(1e6) + white(rng, 10**6)).fdpv.plsc(n_changes=3)

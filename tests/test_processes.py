@@ -64,5 +64,9 @@ def test_importing_leaves_the_heavy_libraries_for_later():
 
 
 def test_the_kernels_also_run_uncompiled():
-    code = "import fdpv_accessor; print(fdpv_accessor.segment([0, 1] * 40 + [7, 8] * 40).start[1])"
-    assert run(code, NUMBA_DISABLE_JIT="1") == "80\n"
+    code = """
+import fdpv_accessor, pandas as pd
+s = pd.Series([0, 1] * 40 + [7, 8] * 40)
+print(*(t.start_pos.iloc[-1] for t in (s.fdpv.segment(), s.fdpv.candidates(20), s.fdpv.plsc())))
+"""
+    assert run(code, NUMBA_DISABLE_JIT="1") == "80 80 80\n"

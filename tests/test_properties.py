@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from signals import NOISES, changes
+from signals import MODELS, NOISES, changes
+
+every_model = pytest.mark.parametrize(
+    "model", [*MODELS, "meanvar", "response", "spectrum", "regression"]
+)
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 wild_values = st.one_of(
@@ -52,6 +56,12 @@ def on_a_rough_clock(values):
 
 def through(container, series, **options):
     """The table of one series, from any container."""
+    if options.get("model") == "regression":
+        # A covariate that belongs to the time, so that it stays with its rows.
+        x = np.sin(series.index / pd.Timedelta("1s")).to_numpy()
+        if len(np.unique(x)) < 2:
+            reject()
+        options["exog"] = xr.DataArray(x, dims="time") if container == "DataArray" else x
     if container == "Series":
         return series.fdpv.segment(**options)
     if container == "DataFrame":
@@ -83,9 +93,10 @@ def assert_tiles(series, table):
     assert tested["p_adjusted"].between(tested["p_value"], 1).all()
 
 
+@every_model
 @containers
 @some_are_short
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(values=st.one_of(wild_values, noisy_values()), options=options, continuous=st.booleans())
 def test_any_input_gives_segments_that_tile_it(model, container, values, options, continuous):
     series = on_a_rough_clock(values)
@@ -124,7 +135,9 @@ def test_the_other_methods_take_any_input(model, values, rough):
         assert series.fdpv.candidates(3, model=model)["p_value"].between(0, 1).all()
 
 
+@every_model
 @containers
+@settings(max_examples=25)
 @given(noisy_values(), st.sampled_from([1e-9, -3.0, 1e9]), st.sampled_from([0, 1e6]))
 def test_units_and_offsets_move_no_boundary(model, container, values, factor, offset):
     series = on_a_rough_clock(values)
@@ -141,8 +154,10 @@ def test_units_break_no_tie_among_whole_numbers(model, factor, offset):
         assert changes(after) == changes(before)
 
 
+@every_model
 @containers
 @some_are_short
+@settings(max_examples=25)
 @given(noisy_values(), st.integers(2, 9), st.sampled_from([None, 2]))
 def test_missing_values_equal_dropping_them(model, container, values, step, A):
     series = on_a_rough_clock(np.tile(values, 2))
@@ -154,6 +169,7 @@ def test_missing_values_equal_dropping_them(model, container, values, step, A):
     pd.testing.assert_frame_equal(holed, dropped)
 
 
+@pytest.mark.parametrize("model", [*MODELS, "meanvar", "response", "spectrum"])
 @settings(max_examples=8)
 @given(noisy_values(), st.integers(1, 3), st.integers(3, 300))
 def test_chunking_changes_nothing(model, values, cells, samples):

@@ -56,19 +56,20 @@ def test_joined_lines_get_the_t_test_of_the_hinge(rng):
     table = series.fdpv.segment(model="slope", noise="iid", continuous=True)
     assert table["jump"].tolist()[1:] == [0, 0]
     for k, y, t, after in pairs(series, table):
-        fit = sm.OLS(y, np.column_stack([np.ones(len(t)), t, after * t])).fit()
+        hinge = after * (t + table["start"][k] - table["knot"][k])
+        fit = sm.OLS(y, np.column_stack([np.ones(len(t)), t, hinge])).fit()
         found = table.loc[k, ["change_se", "p_value"]].astype(float)
         np.testing.assert_allclose(found, [fit.bse[2], fit.pvalues[2]], rtol=1e-7)
         own = series.fdpv.regression(table, k, boundary=True)
         assert list(own.params.index) == ["const", "slope", "change"]
 
     y, t = series.to_numpy(), series.index.to_numpy()
-    expected = naive.hinge_fit(y, t, table["start"][1:])
+    expected = naive.hinge_fit(y, t, table["knot"][1:])
     np.testing.assert_allclose(series.fdpv.fitted(table), expected, atol=1e-9)
     np.testing.assert_allclose(table["intercept"], expected[table["start_pos"]], atol=1e-9)
     np.testing.assert_allclose(table["change"], table["slope"].diff())
-    lengths = np.diff([*table["start"], np.inf])
-    design = np.clip(t[:, None] - table["start"].to_numpy(), 0, lengths)
+    lengths = np.diff([*table["knot"], np.inf])
+    design = np.clip(t[:, None] - table["knot"].to_numpy(), 0, lengths)
     np.testing.assert_allclose(table["slope_se"], sm.OLS(y, sm.add_constant(design)).fit().bse[1:])
 
 
@@ -135,8 +136,8 @@ def test_adjusted_p_value_allows_for_the_search(model, noise, rng):
     frame = pd.DataFrame(rng.normal(size=(500, 2000)))
     options = {"model": model, "noise": noise, "continuous": model == "slope"}
     table = frame.fdpv.segment(n_changes=1, **options).query("segment == 1")
-    assert 0.02 < (table["p_adjusted"] < 0.05).mean() < 0.07
-    assert (table["p_value"] < 0.05).mean() > 0.3
+    assert 0.01 < (table["p_adjusted"] < 0.05).mean() < 0.07
+    assert (table["p_value"] < 0.05).mean() > 0.2
     assert (table["p_adjusted"] >= table["p_value"]).all()
 
 

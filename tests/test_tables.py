@@ -111,7 +111,7 @@ def test_the_derivative_is_drawn_with_its_threshold():
     series = example()
     below = series.fdpv.plot(derivative=50).figure.axes[1]
     np.testing.assert_allclose(line(below, "derivative").get_ydata(), series.fdpv.derivative(50))
-    assert np.nanmax(line(below, "threshold").get_ydata()) == pytest.approx(0.7, abs=0.15)
+    assert np.nanmax(line(below, "threshold").get_ydata()) == pytest.approx(0.8, abs=0.1)
 
 
 def test_names_stay_text():
@@ -148,3 +148,64 @@ def test_a_table_read_with_the_wrong_decimal_mark_is_refused(tmp_path):
 
 def test_an_empty_series_can_be_drawn():
     assert len(line(pd.Series([], dtype=float).fdpv.plot(derivative=True), "data").get_xdata()) == 0
+
+
+def test_the_table_can_be_edited():
+    series = example()
+    table = series.fdpv.segment()
+    for name in ("start", "end", "start_lo", "start_hi"):
+        table.loc[1, name] = series.index[3]
+        assert table.loc[1, name] == series.index[3]
+    table.loc[1, ["n", "level", "significant"]] = [1, 2.0, False]
+    assert table["end"][0] != table["start"][1]
+
+
+def test_a_table_of_the_same_labels_in_another_order_is_refused():
+    series = example().reset_index(drop=True)
+    with pytest.raises(ValueError, match="does not belong to these rows"):
+        series[::-1].fdpv.labels(series.fdpv.segment())
+
+
+def test_hinged_lines_are_drawn_without_gaps():
+    series = example("slope").reset_index(drop=True)
+    table = series.fdpv.segment(model="slope", continuous=True)
+    x, y = line(series.fdpv.plot(table), "fit").get_data()
+    assert np.isfinite(y[:-1]).all()
+    np.testing.assert_allclose(x[[2, 5]], table["knot"][1:])
+
+
+def test_huge_artefacts_are_marked_at_the_edge():
+    series = example()
+    series.iloc[[100, 800]] = [1e6, -1e6]
+    ax = series.fdpv.plot()
+    assert -8 < ax.get_ylim()[0] < ax.get_ylim()[1] < 12
+    assert line(ax, "outliers").get_ydata().tolist() == list(ax.get_ylim()[::-1])
+
+
+def test_readings_at_repeated_workloads_are_points(rng):
+    watts = np.repeat(np.arange(60.0, 300, 20), 30)
+    ax = pd.Series(0.4 * watts + rng.normal(size=len(watts)), watts).fdpv.plot()
+    assert line(ax, "data").get_linestyle() == "None"
+
+
+def test_a_boundary_that_is_not_significant_is_dashed(rng):
+    series = pd.Series(rng.normal(size=3000).cumsum() + np.repeat([0, 40], 1500))
+    ax = series.fdpv.plot()
+    assert line(ax, "not significant").get_linestyle() == "--"
+    assert set(line(ax, "boundary").get_xdata()) == {1500}
+
+
+def test_the_legend_keeps_clear_of_the_title():
+    ax = example().fdpv.plot(ax=plt.subplots(figsize=(3.3, 2.2))[1])
+    ax.set_title("A title in the centre")
+    ax.figure.canvas.draw()
+    assert not ax.get_legend().get_window_extent().overlaps(ax.title.get_window_extent())
+
+
+def test_a_plot_draws_no_more_boundaries_than_a_screen_shows():
+    series = pd.Series(np.arange(900_000) // 10 % 2 * 1.0)
+    table = series.fdpv.segment()
+    ax = series.fdpv.plot(table)
+    assert len(table) == 90_000
+    assert max(len(drawn.get_xdata()) for drawn in ax.lines) < 20_000
+    assert len(intervals(ax)) <= 4001

@@ -73,4 +73,7 @@ def time_encoding(name: str, variable: xr.Variable, timeline: Timeline) -> dict[
             name in LABELS and timeline.ticks is not None and not (timeline.ticks % 1000).any()
         )
         unit = f"{'microseconds' if whole and unit == 'nanoseconds' else unit} since 1970-01-01"
+        # Readers that use cftime skip NaN, but fail on a missing integer.
+        if not unit.startswith("nano"):
+            return {"units": unit, "dtype": "float64", "_FillValue": np.nan}
     return {"units": unit, "dtype": "int64", "_FillValue": np.iinfo(np.int64).min}

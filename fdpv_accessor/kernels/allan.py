@@ -71,7 +71,11 @@ def allan_variances(
     `means` has rows of block means for the channels, the regressors and the local variance. A row
     of `rungs` holds the series' first and last cut, its first block, and the size of a block. At
     scale j, the energy of two neighbouring means of 2 ** j blocks is their squared difference
-    over its variance under white noise. The last three rows of `m` are scratch.
+    over its variance under white noise. `sums[r, :, j]` gets its sum, that of its square, the
+    number of pairs, and the degrees of freedom that an orthogonal transform has at that scale.
+    `summary[r]` gets the number of boundaries, and the sums of their inverse gains and of the
+    logarithms of their two segments' geometric mean length.
+    The last three rows of `m` are scratch.
     """
     own, before, spare = len(m) - 3, len(m) - 2, len(m) - 1
     energy = work[c + 1]

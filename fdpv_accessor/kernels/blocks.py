@@ -54,7 +54,8 @@ def survey(y: Floats, edges: Ints, firsts: Ints, gross: float, out: Floats) -> N
     both a spike and a change. If the largest step is over `gross` times that, it is left out of the
     VARIANCE, and the smaller steps are capped at half as much. FOURTH_MOMENT is that of the heights
     of peaks and troughs. `firsts[s]` is the first block of series s, whose first three samples
-    only count for the LARGEST_STEP.
+    only count for the LARGEST_STEP. TIES counts equal neighbours, and MAGNITUDE is the smaller
+    absolute value of the block's two ends.
     """
     for s in range(len(firsts) - 1):
         tie = 0.0

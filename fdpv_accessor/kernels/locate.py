@@ -170,6 +170,8 @@ def _fit_gains(
 def _spread_places(clock: Floats, lo: int, hi: int, stride: int, places: Ints) -> int:
     """Fill in places from `lo` to `hi` that part no equal stamps, and return their number."""
     count = 0
+    while len(clock) and hi > lo and clock[hi] == clock[hi - 1]:
+        hi -= 1
     for i in range((hi - lo + stride - 1) // stride + 1):
         at = min(lo + i * stride, hi)
         while len(clock) and at <= hi and clock[at] == clock[at - 1]:
@@ -216,6 +218,8 @@ def relocate(
     bounds: Ints,
 ) -> None:
     """Move cuts, from left to right, to where they gain the most.
+
+    Where the likelihood is flat over more than PLACES samples, that is the best of a grid.
 
     `x` is None if there is no regressor, and the scratch table `m` unless there are several. numba
     then compiles only the part that is needed.

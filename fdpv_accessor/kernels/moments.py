@@ -187,7 +187,10 @@ def average_segments(z: Floats, cuts: Ints, m: Floats) -> None:
 
 @kernel
 def neighbour_gains(m: Floats, rows: Ints, kurtosis: Floats, q: int, c: int, out: Floats) -> None:
-    """The gain at the start of each of `rows`, and its local variance. The last is scratch."""
+    """The gain at the start of each of `rows`, and its local variance.
+
+    The last row of `m` is scratch.
+    """
     for k in range(len(rows)):
         out[0, k] = merge(m, rows[k] - 1, rows[k], len(m) - 1, q, c)
         out[1, k] = welch_variance(m, rows[k] - 1, rows[k], kurtosis[k])

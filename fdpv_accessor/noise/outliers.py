@@ -78,7 +78,7 @@ def find_outliers(values: Floats, local: LocalNoise, longest: int = MOST_REACH) 
     found.bound[studied] = _bounds(values, local, studied, counts(places)[studied])
     if (skewed := ~np.isnan(found.bound)).any():
         owner = ragged.run_of(local.offsets, places)
-        usual = ragged.means(local.robust_std, local.firsts)[owner]
+        usual = np.maximum.reduceat(local.robust_std, local.firsts[:-1])[owner]
         kept = ~skewed[owner] | (np.abs(values[places] - medians) > BEYOND_SKEW * usual)
         places, medians, reach = places[kept], medians[kept], np.where(skewed, found.reach, reach)
     return Outliers(places, medians, reach, found.bound)

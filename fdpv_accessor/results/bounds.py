@@ -191,7 +191,7 @@ def _refuse_absent(data: Data, absent: Ints, origins: Ints, sizes: Ints) -> None
 
 def refuse_other_order(table: pd.DataFrame, timeline: Timeline) -> None:
     """Refuse a table that starts its segments at this series' labels, but at other positions."""
-    if "start" not in table or not len(table) or timeline.kind not in ("time", "numbers"):
+    if "start" not in table or not len(table):
         return
     rows = table["start_pos"].to_numpy(np.int64)
     starts, own = pd.Index(table["start"]), timeline.labels(rows)

@@ -38,9 +38,7 @@ def read(path: Path, variable: str | None) -> xr.DataArray:
 
 def year_of_last_change(values: xr.DataArray) -> xr.DataArray:
     values = values.chunk({dim: -1 if dim == "time" else "auto" for dim in values.dims})
-    by_month = values.groupby("time.month")
-    anomalies = by_month - by_month.mean()  # or every summer would be a change
-    segments = anomalies.fdpv.segment(dim="time")
+    segments = values.fdpv.segment(dim="time", period="1 year")  # or the seasons count as noise
     is_change = (segments.segment > 0) & (segments.segment < segments.n_segments)
     return segments.start.dt.year.where(is_change).max("segment")
 

@@ -39,7 +39,7 @@ def main() -> None:
         sys.exit(f"{args.csv.name}: {error}")
 
     table = hr.fdpv.segment()
-    columns = ["start", "duration", "n", "mean", "std", "change", "p_adjusted"]
+    columns = ["start", "duration", "n", "level", "std", "change", "p_adjusted", "significant"]
     print(
         table[columns].to_string(
             float_format="{:.1f}".format, formatters={"p_adjusted": "{:.1g}".format}

@@ -52,7 +52,9 @@ def main() -> None:
     except (OSError, TypeError, ValueError) as error:
         sys.exit(f"Cannot segment {args.csv}: {error}")
 
-    print(table[[args.by, "segment", "start", "n", "mean", "change", "n_outliers"]])
+    level = "level" if "level" in table else "mean"  # not every model has a level
+    columns = [args.by, "segment", "start", "n", level, "change", "significant", "n_outliers"]
+    print(table[columns].to_string(max_rows=20, float_format="{:.5g}".format))
     print("Subjects by their number of segments:")
     print(table.groupby(args.by).size().value_counts().sort_index().to_string())
     first = beats[beats[args.by].isin(beats[args.by].unique()[:PANELS])]

@@ -1,5 +1,6 @@
 """The examples, run as a user runs them."""
 
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ def run(folder, script, *arguments):
     ("command", "says", "picture"),
     [
         (["heartbeat.py"], "2019-09-20 14:10:03", "heartbeat.png"),
+        (["hrv.py"], "simulated", "hrv.png"),
         (["paper.py", "--runs", "5"], "FDpV refined", "hats.png"),
         (["study.py"], "simulated", "study.png"),
         (["grid.py"], "simulated", "grid.png"),
@@ -47,6 +49,25 @@ def test_the_examples_take_files(tmp_path, rng):
         "'rr_ms' is not a column"
         in run(tmp_path, "study.py", "t.csv", "--on", "time", "--by", "x").stderr
     )
+
+
+@pytest.mark.parametrize("unit", [1, 1000], ids=["ms", "s"])
+def test_hrv_reports_a_known_power_in_ms(unit, tmp_path, rng):
+    seconds = np.arange(1200) * 0.8
+    breathing = np.repeat([40, 10], 600) * np.sin(2 * np.pi * 0.25 * seconds)
+    rr = (800 + breathing + rng.normal(0, 3, 1200)) / unit
+    rr[300] *= 2  # a missed beat
+    pd.DataFrame({"time_s": seconds, "rr": rr}).to_csv(tmp_path / "rr.csv", index=False)
+    done = run(tmp_path, "hrv.py", "rr.csv")
+    assert done.returncode == 0, done.stderr
+    assert "simulated" not in done.stdout
+    table = pd.read_csv(io.StringIO(done.stdout), sep=r"\s+", nrows=2)
+    assert table["power_hf"].tolist() == pytest.approx([40**2 / 2, 10**2 / 2], rel=0.2)
+
+
+def test_hrv_explains_itself(tmp_path):
+    assert "RMSSD" in run(tmp_path, "hrv.py", "--help").stdout
+    assert "not beat intervals" in run(tmp_path, "hrv.py", EXAMPLES / "data" / "ride.csv").stderr
 
 
 def test_the_ride_has_its_efforts_and_rests():

@@ -6,8 +6,10 @@ from . import ragged
 from .chunks import Chunk
 from .inputs.phases import Phases
 from .kernels.cycles import phase_means
-from .kernels.jit import Floats, Ints
+from .kernels.jit import Floats, Ints, frozen
 from .least_squares import Regressions
+from .noise.local import LocalNoise
+from .noise.outliers import find_outliers
 from .samples import Samples
 
 # Before any boundary is known, covariates are fitted within this many equal pieces.
@@ -36,9 +38,20 @@ class Cycle:
         centres = ragged.sums(means, self.firsts) / np.maximum(ragged.sums(seen, self.firsts), 1)
         return np.where(seen, means - centres.repeat(ragged.lengths_of(self.firsts)), 0)
 
+    def _without_spikes(self, values: Floats, offsets: Ints) -> Floats:
+        """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""
+        outliers = find_outliers(frozen(values), LocalNoise(frozen(values), offsets))
+        if not len(bins := self.bins[outliers.places]):
+            return values
+        rare = 2 * np.bincount(bins)[bins] < np.bincount(self.bins)[bins]
+        values = values.copy()
+        values[outliers.places[rare]] = outliers.medians[rare]
+        return values
+
     def first_guess(self, values: Floats, offsets: Ints) -> None:
         """From the values about the means of whole turns. A step spoils a turn or two, and those
         are the extremes at each phase, which are left out."""
+        values = self._without_spikes(values, offsets)
         opens = np.zeros(len(values) + 1, bool)
         opens[1:-1] = self.turns[1:] != self.turns[:-1]
         opens[offsets] = True
@@ -151,10 +164,38 @@ class Background:
             if not (active := active & moved).any():
                 return
 
-    def _fit_covariates(
-        self, values: Floats, design: Floats, cuts: Ints, active: Floats | bool = True
-    ) -> Floats:
-        """Add the pooled regression of the values on the covariates, within the segments."""
+    def inflations(self, values: Floats, design: Floats, cuts: Ints, knots: Floats) -> Floats:
+        """How the error of the coefficients multiplies variances at the start of each segment.
+
+        A covariate that changes with a boundary passes that error on to it. The two rows are for
+        the test and for the change: of the level or, if the `design` is time, of the slope.
+        """
+        exog, offsets = self._exog, self._samples.offsets
+        out, series = np.ones((2, len(cuts) - 1)), ragged.run_of(offsets, cuts[:-1])
+        rows = (cuts[:-1] != offsets[series]).nonzero()[0]
+        if not len(exog) or not len(rows):
+            return out
+        xx = self._pooled(values, design, cuts)[0]
+        # The ridge leaves a huge variance to a covariate that varies only between segments.
+        totals = np.array([ragged.moments(x, offsets)[1] for x in exog]).T
+        unit = 1 / np.sqrt(np.where(totals > 0, totals, np.inf))[..., None]
+        inverse = np.linalg.inv(xx * unit * unit.mT + 1e-12 * np.eye(len(exog))) * unit * unit.mT
+        scores = np.stack(
+            [Regressions.of(z, design, cuts).scores(rows, knots[rows]) for z in (values, *exog)], -1
+        )
+        own, theirs = scores[..., :1], scores[..., 1:]
+        added = theirs @ inverse[series[rows]] @ theirs.mT
+        # Lines that meet have no jump to test. Free lines are tested for both, as Wald would.
+        out[:, rows] = 1 + added[:, -1, -1]
+        if len(design):
+            both = np.eye(2) + added
+            ratio = (own.mT @ own / (own.mT @ np.linalg.pinv(both, hermitian=True) @ own)).ravel()
+            free = np.isnan(knots[rows])
+            out[0, rows[free]] = np.fmax(ratio[free], 1)
+        return out
+
+    def _pooled(self, values: Floats, design: Floats, cuts: Ints) -> list[Floats]:
+        """Each series' X'X and X'y within its segments, and X'X before the design is taken out."""
         own = len(design)
         fits = Regressions.of(values, np.vstack([design, self._exog]) if own else self._exog, cuts)
         xx, xz = fits.xx[:, own:, own:], fits.xz[:, own:]
@@ -164,7 +205,13 @@ class Background:
             )
             xx, xz = xx - through @ fits.xx[:, :own, own:], xz - through @ fits.xz[:, :own]
         firsts = cuts.searchsorted(self._samples.offsets[:-1])
-        xx, xz, whole = (np.add.reduceat(sums, firsts) for sums in (xx, xz, fits.xx[:, own:, own:]))
+        return [np.add.reduceat(sums, firsts) for sums in (xx, xz, fits.xx[:, own:, own:])]
+
+    def _fit_covariates(
+        self, values: Floats, design: Floats, cuts: Ints, active: Floats | bool = True
+    ) -> Floats:
+        """Add the pooled regression of the values on the covariates, within the segments."""
+        xx, xz, whole = self._pooled(values, design, cuts)
         unit = 1 / np.sqrt(whole.diagonal(axis1=1, axis2=2)[..., None] + 1e-300)
         values_, vectors = np.linalg.eigh(xx * unit * unit.mT)
         inverse = vectors * np.where(values_ > 1e-10, 1 / values_, 0)[:, None] @ vectors.mT

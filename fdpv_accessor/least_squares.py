@@ -78,3 +78,25 @@ class Regressions:
         )
         total: Floats = before + after
         return total
+
+    def scores(self, rows: Ints, knots: Floats) -> Floats:
+        """The first channel's changes at `rows`, as z-scores under unit noise, one in each column.
+
+        Constants have their step. Lines have a jump and, uncorrelated with it, a change of slope:
+        that of a hinge if there is a knot.
+        """
+        if not self.xx.shape[1]:
+            step = self.mean_z[rows, :1] - self.mean_z[rows - 1, :1]
+            scaled: Floats = step / np.sqrt(1 / self.n[rows] + 1 / self.n[rows - 1])[:, None]
+            return scaled
+        sides = np.array([rows - 1, rows])
+        centres, precision = self.mean_x[sides, 0], 1 / self.xx[sides, 0, 0]
+        variance = precision.sum(axis=0)
+        # At this time, the gap between two lines says nothing about their slopes.
+        times = np.where(np.isnan(knots), (centres * precision).sum(axis=0) / variance, knots)
+        spread = np.sqrt(self.jump_variances(rows, times))
+        jump = self.jumps(rows, times)[:, 0] / spread
+        shared = ((times - centres) * precision).sum(axis=0) / spread
+        turn = self.slopes[rows, 0, 0] - self.slopes[rows - 1, 0, 0] - shared * jump
+        both = np.array([jump, turn / np.sqrt(variance - shared**2)]).T
+        return np.where(np.isfinite(both), both, 0)

@@ -71,12 +71,38 @@ def test_the_fit_is_that_of_ols(name):
 
 @pytest.mark.parametrize("method", ["fitted", "plot"])
 @pytest.mark.parametrize("name", ["period", "exog"])
-@pytest.mark.xfail(strict=True, reason="it is fitted without the background")
 def test_a_table_without_its_background_is_refused(name, method):
     series, options = case(name)
     back = through_csv(series.fdpv.segment(**options), "segment")
     with pytest.raises(ValueError, match=r"period|exog"):
         getattr(series.fdpv, method)(back)
+
+
+def test_lines_without_their_background_are_refused(name):
+    series, options = case(name, "slope")
+    back = through_csv(series.fdpv.segment(model="slope", **options), "segment")
+    series.fdpv.fitted(back, **options)
+    with pytest.raises(ValueError, match="period= and exog="):
+        series.fdpv.fitted(back)
+    with pytest.raises(ValueError, match="period= and exog="):
+        series.fdpv.regression(back, 1)
+
+
+def test_a_table_with_a_background_lends_its_boundaries(name):
+    series, options = case(name)
+    back, other = through_csv(series.fdpv.segment(**options), "segment"), example()
+    means = other.groupby(other.fdpv.labels(back)).transform("mean")
+    assert_allclose((other + 1).fdpv.fitted(back), means + 1)
+
+
+@pytest.mark.parametrize("noise", ["auto", "iid"])
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-40, 0), (1e80, 0), (1, 1e9)])
+def test_a_table_with_no_background_is_never_refused(rng, model, noise, scale, offset):
+    frame = pd.DataFrame(rng.standard_normal((1000, 12)), TIMES, list("abcdefghijkl"))
+    frame = frame.add(example(model), axis=0).mask(rng.random(frame.shape) < 0.02)
+    frame = (frame + 50 * (rng.random(frame.shape) < 0.002)) * scale + offset
+    table = frame.fdpv.segment(model=model, noise=noise)
+    frame.fdpv.fitted(through_csv(table))
 
 
 def test_a_table_remembers_its_period_but_not_its_covariates():
@@ -96,15 +122,7 @@ def test_the_background_alone_is_no_change(name, rng):
     assert sum(len((alone + white(rng, 1000)).fdpv.segment(**options)) > 1 for _ in range(20)) <= 3
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "period",
-        pytest.param(
-            "exog", marks=pytest.mark.xfail(strict=True, reason="exog does not align with no rows")
-        ),
-    ],
-)
+@pytest.mark.parametrize("name", ["period", "exog"])
 def test_an_empty_series(name):
     series, options = case(name)
     assert series[:0].fdpv.segment(**options).empty
@@ -127,19 +145,6 @@ def test_units_and_limits(name):
     assert_allclose(paused["level"], [0, 3, 3, 1], atol=0.3)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(
-            "period",
-            marks=pytest.mark.xfail(
-                strict=True, reason="spikes spoil the first guess of the cycle"
-            ),
-        ),
-        "exog",
-        "both",
-    ],
-)
 def test_spikes_do_not_enter_the_background(name):
     series, options = case(name)
     clean = series.fdpv.segment(**options)
@@ -149,6 +154,14 @@ def test_spikes_do_not_enter_the_background(name):
     assert table["n_outliers"].sum() <= 5
     gap = spiked.fdpv.fitted(table, **options) - series.fdpv.fitted(clean, **options)
     assert gap.abs().quantile(0.99) < 0.3
+
+
+def test_spikes_at_one_phase_are_the_cycle_only_if_they_keep_coming():
+    series = example() + 100 * (np.arange(1000) % 25 == 3)
+    series.iloc[[60, 410, 810]] += 1e4
+    table = series.fdpv.segment(period=25)
+    assert changes(table) == pytest.approx(CHANGES, abs=3)
+    assert table["n_outliers"].sum() == 3
 
 
 def test_a_period_in_samples_counts_missing_rows_too():
@@ -190,12 +203,7 @@ def test_days_and_weeks_follow_the_local_clock(start, period):
         (pd.date_range("1940", periods=1000, freq="MS"), "1 year", "month"),
         (pd.date_range("1940", periods=1000, freq="ME"), "1 year", "month"),
         (pd.period_range("1940", periods=1000, freq="M"), "1 year", "month"),
-        pytest.param(
-            pd.date_range("2020", periods=1000),
-            "1 month",
-            "day",
-            marks=pytest.mark.xfail(strict=True, reason="a month divides by zero on daily data"),
-        ),
+        (pd.date_range("2020", periods=1000), "1 month", "day"),
         (pd.bdate_range("2020", periods=1000), "1W", "day_of_week"),
     ],
     ids=["month starts", "month ends", "periods", "days", "business days"],
@@ -208,7 +216,6 @@ def test_periods_follow_the_calendar(times, period, phase):
 
 
 @pytest.mark.parametrize("calendar", ["standard", "noleap", "360_day"])
-@pytest.mark.xfail(strict=True, reason="a month divides by zero on daily data")
 def test_a_year_of_days_in_any_calendar(rng, calendar):
     time = xr.date_range("2000", periods=3000, calendar=calendar, use_cftime=calendar != "standard")
     array = xr.DataArray(white(rng, 3000) + 2 * (np.arange(3000) >= 1700), {"time": time})
@@ -242,7 +249,6 @@ def test_a_step_that_a_covariate_explains_is_no_change(rng):
     assert_allclose(table["level"], 0.4 * power.mean() + np.array([60, 66]), atol=0.2)
 
 
-@pytest.mark.xfail(strict=True, reason="the coefficients are taken as known")
 def test_the_error_of_a_change_allows_for_a_covariate_that_steps_with_it(rng):
     after = np.arange(400) >= 200
     x = pd.Series(after + 0.2 * white(rng, 400), name="x")
@@ -253,11 +259,21 @@ def test_the_error_of_a_change_allows_for_a_covariate_that_steps_with_it(rng):
     assert row["change_se"] == pytest.approx(ols.bse[1], rel=0.05)
 
 
-@pytest.mark.xfail(strict=True, reason="the coefficients are taken as known")
-def test_a_covariate_that_steps_with_a_boundary_does_not_make_it_significant(rng):
+@pytest.mark.parametrize("model", ["mean", "meanvar", "slope", "response"])
+def test_a_covariate_that_steps_with_a_boundary_does_not_make_it_significant(rng, model):
     x = pd.Series((np.arange(400) >= 200) + 0.2 * white(rng, 400), name="x")
     frame = pd.DataFrame(rng.standard_normal((400, 200))).add(2 * x, axis=0)
-    assert frame.fdpv.segment(exog=x, at=[200])["significant"].sum() <= 0.1 * 200
+    assert frame.fdpv.segment(exog=x, at=[200], model=model)["significant"].sum() <= 0.1 * 200
+
+
+def test_lines_beside_a_covariate_are_tested_as_ols_does(rng):
+    t = np.arange(-200.0, 200)
+    x = pd.Series((t >= 0) * (1 + 0.01 * t) + 0.2 * white(rng, 400), name="x")
+    y = 2 * x + (t >= 0) * (1 + 0.003 * t) + white(rng, 400)
+    ols = sm.OLS(y.values, np.c_[t.clip(0), t >= 0, np.ones(400), t, x]).fit()
+    row = y.fdpv.segment(model="slope", exog=x, at=[200], noise="iid").iloc[1]
+    assert row["change_se"] == pytest.approx(ols.bse[0], rel=0.01)
+    assert row["p_value"] == pytest.approx(ols.f_test(np.eye(5)[:2]).pvalue, rel=0.05)
 
 
 def test_covariates_align_by_label_and_have_any_unit():
@@ -268,16 +284,7 @@ def test_covariates_align_by_label_and_have_any_unit():
         assert_same(series.fdpv.segment(exog=exog), table, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "how",
-    [
-        "missing",
-        "absent",
-        pytest.param(
-            "infinite", marks=pytest.mark.xfail(strict=True, reason="the fit is infinite")
-        ),
-    ],
-)
+@pytest.mark.parametrize("how", ["missing", "absent", "infinite"])
 def test_a_row_without_its_covariate_is_skipped(how):
     series, lacking = case("exog")[0], np.arange(1000) % 9 == 4
     table = series.mask(lacking).fdpv.segment(exog=X)
@@ -316,7 +323,6 @@ def test_bad_covariates(exog, message):
         example().fdpv.segment(exog=exog)
 
 
-@pytest.mark.xfail(strict=True, reason="the table is silently empty")
 def test_a_covariate_that_is_always_missing_is_refused():
     with pytest.raises(ValueError, match="exog"):
         example().fdpv.segment(exog=X * np.nan)

@@ -123,20 +123,6 @@ def test_finds_the_changes(name):
     assert_allclose(table["mean"], series.groupby(series.fdpv.labels(table)).mean())
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "meanvar",
-        "regression",
-        "response",
-        "spectrum",
-        pytest.param(
-            "bands",
-            marks=pytest.mark.xfail(strict=True, reason="12 dB in a band is not significant"),
-        ),
-        "knots",
-    ],
-)
 def test_clear_changes_are_significant(name):
     for series, options in (case(name, seed) for seed in range(4)):
         assert series.fdpv.segment(**options)["significant"].tolist() == [False, True, True]
@@ -183,20 +169,6 @@ def test_missing_values_are_skipped(name, rng):
     assert table["n"].sum() == series.count()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "meanvar",
-        pytest.param(
-            "regression",
-            marks=pytest.mark.xfail(strict=True, reason="exog does not align with no rows"),
-        ),
-        "response",
-        "spectrum",
-        "bands",
-        "knots",
-    ],
-)
 def test_an_empty_series_has_the_usual_columns(name):
     series, options = case(name)
     table = series[:0].fdpv.segment(**options)
@@ -214,22 +186,6 @@ def test_constant_and_tiny_series_are_one_segment(name, n):
     assert_allclose(flat.fdpv.fitted(flat.fdpv.segment(**options), **background(options)), flat)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "meanvar",
-        "regression",
-        "response",
-        pytest.param(
-            "spectrum",
-            marks=pytest.mark.xfail(strict=True, reason="pauses within one hop are merged"),
-        ),
-        pytest.param(
-            "bands", marks=pytest.mark.xfail(strict=True, reason="pauses within one hop are merged")
-        ),
-        "knots",
-    ],
-)
 def test_a_pause_starts_an_untested_segment(name):
     series, options = case(name)
     series.iloc[480:540] = np.nan
@@ -250,20 +206,6 @@ def test_limits_on_the_boundaries(name):
     assert (series.fdpv.segment(p1=0.9, p2=1e-4, **options)["p_value"][1:] < 1e-4).all()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "meanvar",
-        "regression",
-        "response",
-        "spectrum",
-        pytest.param(
-            "bands",
-            marks=pytest.mark.xfail(strict=True, reason="12 dB in a band is not significant"),
-        ),
-        "knots",
-    ],
-)
 def test_a_time_scale(name):
     series, options = case(name)
     table = series.fdpv.segment(A="60s", **options)
@@ -500,7 +442,6 @@ def test_a_knot_is_finer_than_the_index(rng, index):
     assert (knot - index[0]) / (index[1] - index[0]) == pytest.approx(40.4, abs=0.02)
 
 
-@pytest.mark.xfail(strict=True, reason="the interval is hundreds of errors wide")
 def test_the_interval_of_a_knot_shrinks_with_the_noise(rng):
     t = np.arange(100) * 10.0
     series = pd.Series(np.abs(t - 403.7) + 0.05 * white(rng, 100), t)
@@ -508,7 +449,6 @@ def test_the_interval_of_a_knot_shrinks_with_the_noise(rng):
     assert row["knot_hi"] - row["knot_lo"] < 0.2  # its standard error is 0.01
 
 
-@pytest.mark.xfail(strict=True, reason="the knot stays on a sample")
 def test_lines_meet_between_samples_under_iid_noise(rng):
     t = np.arange(100) * 10.0
     series = pd.Series(np.abs(t - 403.7) + 0.05 * white(rng, 100), t)

@@ -22,9 +22,7 @@ class Exog(NamedTuple):
 def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
     """A Series, DataFrame or array of covariates, for the rows of `index`."""
     if isinstance(exog, np.ndarray) and exog.ndim in (1, 2) and len(exog) == len(index):
-        exog = pd.DataFrame(exog.reshape(len(index), -1), index).rename(
-            columns=lambda k: f"x{k + 1}"
-        )
+        exog = pd.DataFrame(exog, index).rename(columns=lambda k: f"x{k + 1}")
     if isinstance(exog, pd.Series):
         exog = exog.to_frame("x" if exog.name is None else exog.name)
     if not isinstance(exog, pd.DataFrame):
@@ -34,13 +32,13 @@ def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
         )
     if not exog.index.equals(index):
         rows = exog.index.get_indexer(index) if exog.index.is_unique else np.full(len(index), -1)
-        if (rows >= 0).sum() <= len(index) / 2:
+        if len(index) and (rows >= 0).sum() <= len(index) / 2:
             raise ValueError(
                 "exog does not align with the data: it has a row of its own for only "
                 f"{(rows >= 0).sum()} "
                 f"of their {len(index)} labels. Give both the same index."
             )
-        exog = exog.reindex(index)
+        exog = exog.iloc[: len(exog) if len(index) else 0].reindex(index)
     names, values = named(list(exog.columns)), np.empty((exog.shape[1], 1, len(index)))
 
     def place(name: Hashable, row: int) -> str:
@@ -61,8 +59,13 @@ def named(labels: Sequence[Hashable]) -> tuple[str, ...]:
 
 
 def independent(exog: Exog) -> Exog:
-    """Refuses a covariate that is constant, or a combination of those before it."""
+    """Refuses a covariate that is always missing, constant, or a combination of those before."""
     x = exog.values.reshape(len(exog.names), -1)
+    if x.size and (absent := ~np.isfinite(x).any(axis=1)).any():
+        raise ValueError(
+            f"exog {exog.names[absent.argmax()]!r} has no finite value, so every row would be "
+            "skipped. Drop it, or check that it aligns with the data."
+        )
     # A sample settles all but the rare case in which it looks collinear.
     for part in (x[:, :: x.shape[1] // 4096 + 1], x):
         culprit = _first_collinear(part[:, np.isfinite(part).all(axis=0)])

@@ -72,5 +72,6 @@ def _calendar_cycles(timeline: Timeline, period: Duration, ticks: float) -> tupl
     if timeline.untimed is not None:  # such a row is skipped, but may open or close its group
         timed = np.flatnonzero(~timeline.untimed)
         months = np.interp(np.arange(len(months)), timed, months[timed])
-    bins = np.where(monthly, period.months / np.round(days / 30.4), period.months * 31 / days)
+    months_apart = np.maximum(np.round(days / 30.4), 1)
+    bins = np.where(monthly, period.months / months_apart, period.months * 31 / days)
     return months / period.months, np.round(bins).astype(float)

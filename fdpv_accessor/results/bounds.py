@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,12 @@ from ..models import model_of
 Table: TypeAlias = Mapping[str, Any] | pd.DataFrame
 
 
+class Stated(NamedTuple):
+    model: str
+    column: str  # "level" or "intercept"
+    numbers: Floats  # that column, `mean`, `std` and `n_outliers` × segments
+
+
 @dataclass
 class Bounds:
     """Segments that tile all series, whose arranged rows are laid end to end."""
@@ -27,6 +33,8 @@ class Bounds:
     cuts: Ints
     segment: Ints  # the number of each within its series; -1 covers a series that has none
     knots: Floats  # the ticks from its start to where its line meets the one before; else NaN
+    # What a table that has lost its `attrs` says of each, which may betray how it was made.
+    stated: Stated | None = None
 
 
 def covariates_of(table: Any) -> list[str]:
@@ -157,7 +165,22 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
     count = np.arange(len(series))
     segment = count - np.maximum.accumulate(np.where(opens, count, 0))
     cuts = np.append(origins[series] + start, data.values.size)
-    return Bounds(cuts, np.where(real, segment, -1), np.where(opens, np.nan, knots))
+    stated = _stated(table, np.where(real, order, -1))
+    return Bounds(cuts, np.where(real, segment, -1), np.where(opens, np.nan, knots), stated)
+
+
+def _stated(table: Table, rows: Ints) -> Stated | None:
+    """For the table's `rows`, of which -1 is none. Format 1 had no background to lose."""
+    if not isinstance(table, pd.DataFrame) or "model" in table.attrs or not len(table):
+        return None
+    model = model_of(list(table))
+    column = "intercept" if model in ("slope", "regression") else "level"
+    names = [column, "mean", "std", "n_outliers"]
+    if model == "response" or not {"significant", *names} <= set(table):
+        return None
+    numbers = table[names].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
+    model = "mean" if column == "level" else model
+    return Stated(model, column, np.where(rows < 0, np.nan, numbers[rows].T))
 
 
 def _numbers(column: Any, name: str) -> Floats:

@@ -29,6 +29,8 @@ def regress(
     values = data.values[0].astype(float)
     if options.period:
         values -= rowwise.fitted(data, options, bounds, cycles_only=True)[0]
+    elif bounds.stated:  # this refuses a table that needs a background
+        rowwise.fitted(data, options, bounds)
     valid = timeline.valid(values[timeline.original(rows)], rows)
     covariates = (
         {} if data.exog is None else dict(zip(data.exog.names, data.exog.values[:, 0], strict=True))

@@ -1,6 +1,6 @@
 """The numbers of the table, for the series of one chunk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from ..search.ladder import noise_within
 from ..search.signal import Cuts
 from ..search.significance import Tests, adjusted, test_boundaries
 from ..segmentation import Segmentation
+
+# The models whose changes an error in the covariates' common coefficients can fake.
+NET_OF_COVARIATES = ("mean", "meanvar", "slope", "response")
 
 
 @dataclass
@@ -86,6 +89,11 @@ def report(segmentation: Segmentation) -> Segments:
         errors = test_boundaries(
             plain, given, noise_within(plain, given, segmentation.request.known is None), own_knots
         )
+    inflations = np.ones(1)
+    if len(segmentation.raw.exog) and segmentation.model.name in NET_OF_COVARIATES:
+        tests, inflations = _allow_for_covariates(
+            segmentation, tests, errors, cuts, own_knots, filled
+        )
     pieces = pieces_of(segmentation, cuts, own_knots, errors)
     if (
         not pieces.robust
@@ -100,7 +108,7 @@ def report(segmentation: Segmentation) -> Segments:
         pieces.means = summaries["mean"][filled]
     p, p_adjusted, sudden = _p_values(segmentation, tests)
     columns = _fits(
-        segmentation, pieces, filled, each(tests.statistic * tests.df_num), each(sudden)
+        segmentation, pieces, filled, each(tests.statistic * tests.df_num), each(sudden), inflations
     )
     columns |= summaries
     columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted)}
@@ -119,6 +127,30 @@ def report(segmentation: Segmentation) -> Segments:
     return Segments(columns, _noise_summary(segmentation))
 
 
+def _allow_for_covariates(
+    segmentation: Segmentation,
+    tests: Tests,
+    errors: Tests,
+    cuts: Ints,
+    knots: Floats,
+    filled: Flags,
+) -> tuple[Tests, Floats]:
+    """The tests, which took the coefficients as known, and a factor for each change's variance."""
+    samples, model = segmentation.clean.samples, segmentation.model
+    factors = segmentation.background.inflations(samples.values, model.design(samples), cuts, knots)
+
+    def per_boundary(values: Floats) -> Floats:
+        """The mean over the channels that share it."""
+        boundary = filled.nonzero()[0] % len(tests.statistic)
+        return np.bincount(boundary, values) / np.bincount(boundary)
+
+    statistic = tests.statistic / per_boundary(factors[0])
+    if model.name == "meanvar":  # half of the evidence is of the spread, and that half stays
+        spurious = np.nan_to_num(errors.statistic) * (1 - 1 / factors[0])
+        statistic = np.maximum(tests.statistic - per_boundary(spurious) / 2, statistic)
+    return replace(tests, statistic=statistic), factors[1]
+
+
 def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats, Floats]:
     """Each boundary's p-value, the same adjusted, and its z-score if its shape is what tells."""
     found, signal, p = segmentation.found, segmentation.signal, tests.p_values()
@@ -135,7 +167,12 @@ def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats,
 
 
 def _fits(
-    segmentation: Segmentation, pieces: Pieces, filled: Flags, squares: Floats, scores: Floats
+    segmentation: Segmentation,
+    pieces: Pieces,
+    filled: Flags,
+    squares: Floats,
+    scores: Floats,
+    inflations: Floats,
 ) -> Columns:
     """The model's columns in the user's units, missing where a channel has no sample."""
     model = segmentation.model
@@ -143,6 +180,7 @@ def _fits(
     size = np.abs(fits["change"])
     # The change of several parameters is the length of a vector, whose error the test implies.
     fits.setdefault("change_se", size / np.sqrt(squares[filled]))
+    fits["change_se"] = fits["change_se"] * np.sqrt(inflations)
     fits["change_se"] = np.where(
         scores[filled] > 0, np.minimum(fits["change_se"], size / scores[filled]), fits["change_se"]
     )

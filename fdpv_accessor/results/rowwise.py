@@ -9,21 +9,52 @@ from ..chunks import Chunk, Data, per_row
 from ..inputs.options import Options
 from ..inputs.request import Request
 from ..kernels.jit import Flags, Floats, Ints
+from ..models.base import Columns
 from ..segmentation import Segmentation
-from .bounds import Bounds
+from .bounds import Bounds, Stated
 from .report import pieces_of
 
 
 def _fitted_to(
     chunk: Chunk, data: Data, request: Request, bounds: Bounds
-) -> tuple[Segmentation, Ints, Floats]:
-    """The chunk with its background fitted, the rows that start segments, and their knots."""
+) -> tuple[Segmentation, Ints, slice]:
+    """The chunk with its background fitted, the rows that start segments, and which those are."""
     origin = chunk.variables.start * data.values.shape[1] + chunk.rows.start
     lo, hi = np.searchsorted(bounds.cuts[:-1], [origin, origin + chunk.row_offsets[-1]])
     rows, segmentation = bounds.cuts[lo : hi + 1] - origin, Segmentation(chunk, request)
     for _ in range(2 * bool(segmentation.background)):  # the first fit may reveal other outliers
         segmentation.refit(chunk.samples_of(rows))
-    return segmentation, rows, bounds.knots[lo:hi]
+    return segmentation, rows, slice(lo, hi)
+
+
+def _refuse_lost_background(
+    segmentation: Segmentation, cuts: Ints, fits: Columns, stated: Stated, joined: bool
+) -> None:
+    """Refuse a table that has the means of these very samples, but not their plain fit.
+
+    One of another channel has other means, and lends only its boundaries.
+    """
+    request, model, raw = segmentation.request, segmentation.model, segmentation.raw
+    if request.phases or (len(raw.exog) and not model.regresses) or model.name != stated.model:
+        return
+    scales = raw.scales[ragged.run_of(raw.offsets, cuts[:-1])]
+    (fit, mean, std), spikes = stated.numbers[:3] * scales, stated.numbers[3]
+    rounding = 1e-12 * (np.abs(mean) + np.nan_to_num(std))
+    outliers = ragged.lengths_of(segmentation.clean.outliers.places.searchsorted(cuts))
+    same = (np.abs(ragged.moments(raw.values, cuts)[0] - mean) <= rounding) & (outliers == spikes)
+    wrong = np.abs(fits[stated.column] - fit) > 1e-3 * std + 1e3 * rounding
+    if stated.column == "level":
+        # With nothing taken out, the two are one number. Even whole turns of a cycle part them.
+        wrong |= (spikes == 0) & (np.abs(fit - mean) > 0)
+    else:  # lines do not show whether they left outliers out, and joined ones affect each other
+        same &= spikes == 0
+        wrong &= same.all() or not joined
+    if (same & wrong).any():
+        raise ValueError(
+            f"table was made from these data, but its {stated.column!r} is net of a cycle or of "
+            "covariates, and it has lost the attrs that say which. Pass the same period= and "
+            "exog= as to segment()."
+        )
 
 
 def outliers(data: Data, options: Options | None = None, bounds: Bounds | None = None) -> Flags:
@@ -62,8 +93,8 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
     def job(chunk: Chunk) -> Floats:
         if not len(chunk.values):
             return np.full(chunk.shape, np.nan)
-        segmentation, rows, knots = _fitted_to(chunk, data, request, bounds)
-        background = segmentation.background
+        segmentation, rows, own = _fitted_to(chunk, data, request, bounds)
+        background, knots = segmentation.background, bounds.knots[own]
         fit: Floats = np.zeros(1)
         if not cycles_only:
             cuts = chunk.samples_of(rows)
@@ -75,9 +106,15 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
             )
             if model.needs_time:
                 knots = np.where(np.roll(filled, 1), knots + clock[rows[:-1]], np.nan)
-            pieces = pieces_of(segmentation, np.append(cuts[:-1][filled], cuts[-1]), knots[filled])
+            cuts = np.append(cuts[:-1][filled], cuts[-1])
+            fits = model.fit(pieces_of(segmentation, cuts, knots[filled]))
+            if stated := bounds.stated:
+                stated = stated._replace(numbers=stated.numbers[:, own][:, filled])
+                _refuse_lost_background(
+                    segmentation, cuts, fits, stated, bool(np.isfinite(knots).any())
+                )
             segment = np.where(filled, filled.cumsum() - 1, -1).repeat(ragged.lengths_of(rows))
-            fit = model.predict(model.fit(pieces), segment, clock, chunk.exog_at_rows())
+            fit = model.predict(fits, segment, clock, chunk.exog_at_rows())
             fit[segment < 0] = np.nan
         if background:
             fit = fit + background.at_rows(covariates=not (model.regresses or cycles_only))
@@ -85,6 +122,8 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
         scales[chunk.lengths > 0] = segmentation.raw.scales
         fit /= ragged.spread(scales, ragged.lengths_of(chunk.row_offsets))
         fit = fit.reshape(chunk.shape)
+        if chunk.row_exog is not None and not cycles_only:
+            np.copyto(fit, np.nan, where=np.isinf(chunk.row_exog).any(axis=0))
         if timeline.untimed is not None:
             fit[:, timeline.untimed[chunk.rows]] = np.nan
         return fit

@@ -10,6 +10,7 @@ from .background import Background
 from .chunks import Chunk
 from .inputs.request import Request
 from .kernels.jit import Flags, Floats, Ints, frozen
+from .models.response import Response, plateaus
 from .noise.outliers import MOST_REACH
 from .samples import NO_CLOCK, Clean, Samples
 from .search.channels import filled, joined
@@ -95,7 +96,12 @@ class Segmentation:
         self.layout = Layout(chunk, self.raw, joint)
         self.background = Background(chunk, self.raw, request.phases)
         self.search: Search | None = None
+        self.noise: Rungs
         self.unmixed: Floats | None = None
+        # Where the signal is in frames: the shared sample at which each starts, and the given
+        # boundaries of segments that are too short to have a frame of their own.
+        self._frame_starts: Ints = np.empty(0, np.int64)
+        self._untested: Ints = np.empty(0, np.int64)
         if self.background:
             self.background.first_guess()
         self.prepare()
@@ -127,11 +133,43 @@ class Segmentation:
         )
         if self.layout.joint or self.model.one_at_a_time:
             missing = self.layout.missing
-            if missing is not None and signal.stride > 1:
-                starts = np.arange(signal.lengths[0] + 1) * signal.stride
-                missing = ragged.means(missing, np.minimum(starts, missing.shape[1])) > 0.5
+            if signal.stride > 1:
+                signal = self._framed(signal)
+                if missing is not None:
+                    missing = ragged.means(missing, self._frame_starts) > 0.5
             signal, self.unmixed = joined(signal, missing)
         return signal
+
+    def _framed(self, signal: Signal) -> Signal:
+        """Let a frame start at each given boundary. Segments within one hop repeat its frame."""
+        hop, count, n = signal.stride, int(signal.lengths[0]), self.layout.offsets[-1]
+        given = np.union1d(np.append(self._known, self._pauses), [0, n])
+        nearest = np.where(given == n, count, np.minimum((given + hop // 2) // hop, count))
+        self._frame_starts = np.union1d(np.delete(np.arange(count + 1) * hop, nearest), given)
+        crowded = np.flatnonzero(np.diff(nearest) == 0)
+        self._untested = given[np.append(crowded, crowded + 1)]
+        if not len(crowded):
+            return signal
+        frames = np.minimum((self._frame_starts[:-1] + hop // 2) // hop, count - 1)
+        channels = signal.channels.reshape(len(signal.channels), -1, count)[..., frames]
+        return replace(
+            signal,
+            channels=frozen(channels.reshape(len(channels), -1)),
+            offsets=np.arange(len(signal.offsets)) * len(frames),
+        )
+
+    @cached_property
+    def _known(self) -> Ints:
+        known = self.request.known
+        return np.empty(0, np.int64) if known is None else self.layout.places(known)
+
+    @cached_property
+    def _pauses(self) -> Ints:
+        request, layout = self.request, self.layout
+        if request.max_gap == np.inf:
+            return np.empty(0, np.int64)
+        shifts = request.timeline.clock_shifts
+        return request.pauses(layout.clock, None if shifts is None else layout.of_rows(shifts))
 
     @cached_property
     def rules(self) -> Rules:
@@ -141,45 +179,24 @@ class Segmentation:
         if count is not None:  # the noise's own least size gives way to the room that is needed
             least = np.where(signal.lengths < 2 * (count + 1) * least, 1, least)
         least = np.maximum(least, -(-request.least // stride))
-        pauses = None
-        if request.max_gap < np.inf:
-            shifts = request.timeline.clock_shifts
-            pauses = self.to_signal(
-                request.pauses(layout.clock, None if shifts is None else layout.of_rows(shifts))
-            )
-        clock = (
-            frozen(layout.clock[: signal.offsets[-1] * stride : stride])
-            if request.ruled
-            else NO_CLOCK
-        )
+        pauses = self.to_signal(self._pauses) if request.max_gap < np.inf else None
+        clock = NO_CLOCK
+        if request.ruled:
+            clock = frozen(layout.clock if stride == 1 else layout.clock[self._frame_starts[:-1]])
         return Rules(signal.offsets, least, clock, request.span, pauses)
 
-    def to_signal(self, places: Ints) -> Ints:
-        stride = self.signal.stride
-        return (
-            places
-            if stride == 1
-            else np.minimum((places + stride // 2) // stride, self.signal.offsets[-1])
-        )
+    def to_signal(self, given: Ints) -> Ints:
+        """Given boundaries, from shared samples to places in the signal."""
+        return given if self.signal.stride == 1 else self._frame_starts.searchsorted(given)
 
     def shared(self, at: Ints) -> Ints:
-        """Places in the signal as shared samples. Given boundaries keep their exact place."""
-        if (stride := self.signal.stride) == 1:
+        """Places in the signal as shared samples."""
+        if self.signal.stride == 1:
             return at
-        places = np.arange(self.signal.offsets[-1] + 1) * stride
+        places = self._frame_starts.copy()
         if len(clock := self.layout.clock) and self.request.ruled:
             places[:-1] = clock.searchsorted(clock[places[:-1]])
-        for exact in self._given():
-            places[self.to_signal(exact)] = exact
-        places[0], places[-1] = 0, self.layout.offsets[-1]
         return places[at]
-
-    def _given(self) -> list[Ints]:
-        request, layout = self.request, self.layout
-        given = [] if request.known is None else [layout.places(request.known)]
-        if request.max_gap < np.inf:
-            given.append(request.pauses(layout.clock, None))
-        return given
 
     def run(self) -> None:
         """Find the boundaries. A background is fitted to them, and they are then sought again."""
@@ -201,9 +218,11 @@ class Segmentation:
     def find(self) -> None:
         request, options = self.request, self.request.options
         if request.known is not None:
-            self.describe(
-                self.rules.frame.joined(self.to_signal(self.layout.places(request.known)))
-            )
+            cuts = self.rules.frame.joined(self.to_signal(self._known))
+            cuts.fixed[cuts.at.searchsorted(self.to_signal(self._untested))] = True
+            self.describe(cuts)
+            if isinstance(self.model, Response) and request.robust:
+                self.signal, self.noise = plateaus(self.signal, cuts, self.layout.clock)
             return
         windows = None
         if options.A:
@@ -216,7 +235,7 @@ class Segmentation:
         self.search = Search(
             self.signal, self.rules, windows, options.p1, options.n_changes is not None
         )
-        self.noise: Rungs = self.search.noise
+        self.noise = self.search.noise
         found = (
             self.search.boundaries()
             if options.n_changes is None

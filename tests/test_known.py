@@ -12,6 +12,7 @@ from test_models import (
     assert_same,
     background,
     case,
+    marked,
     through_csv,
 )
 
@@ -29,26 +30,7 @@ def any_case(name):
     return case(name) if name in CASES else (example(name), {"model": name})
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "mean",
-        "slope",
-        "variance",
-        "meanvar",
-        "regression",
-        pytest.param(
-            "response",
-            marks=pytest.mark.xfail(strict=True, reason="the change is taken for slow noise"),
-        ),
-        "spectrum",
-        pytest.param(
-            "bands",
-            marks=pytest.mark.xfail(strict=True, reason="the change is taken for slow noise"),
-        ),
-        "knots",
-    ],
-)
+@pytest.mark.parametrize("name", marked(NAMES))
 def test_clear_changes_are_significant(name):
     series, options = any_case(name)
     assert (series.fdpv.segment(at=TIMES[CHANGES], **options)["p_adjusted"][1:] < 0.01).all()
@@ -70,26 +52,7 @@ def test_every_model_tests_the_given_boundaries(name):
     assert not (series * 0 + 0.1).fdpv.segment(at=AT, **options)["significant"].any()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "mean",
-        "slope",
-        "variance",
-        "meanvar",
-        "regression",
-        "response",
-        pytest.param(
-            "spectrum",
-            marks=pytest.mark.xfail(strict=True, reason="boundaries within one hop are lost"),
-        ),
-        pytest.param(
-            "bands",
-            marks=pytest.mark.xfail(strict=True, reason="boundaries within one hop are lost"),
-        ),
-        "knots",
-    ],
-)
+@pytest.mark.parametrize("name", NAMES)
 def test_boundaries_may_be_a_sample_apart(name):
     series, options = any_case(name)
     tight = series.fdpv.segment(at=TIMES[[1, 300, 301, 303, 999]], **options)
@@ -116,7 +79,10 @@ def test_under_iid_noise_it_is_the_t_test(rng):
 def test_the_test_keeps_its_level(rng, noise):
     draw = NOISES.get(noise, lambda rng, n: white(rng, n).cumsum())
     frame = pd.DataFrame(np.transpose([draw(rng, 400) for _ in range(400)]))
-    assert frame.fdpv.segment(at=[200])["significant"].sum() <= 0.085 * 400
+    alarms = frame.fdpv.segment(at=[200])["significant"].sum()
+    assert alarms <= 0.085 * 400
+    # Curves that are fitted to the noise must not hide it.
+    assert frame.fdpv.segment(at=[200], model="response")["significant"].sum() <= alarms + 4
 
 
 def test_a_small_change_is_seen_where_it_is_expected(rng):

@@ -1,6 +1,6 @@
 """Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,9 @@ TAUS, PLACES = 9, 33
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
 CLEAR_GAP = 3.0
+# A curve also fits slow noise, which a test must see. So it is taken out of the noise only if it
+# gains this many times the variance that it leaves, which is rare for a random walk.
+CLEAR_APPROACH = 100.0
 TIME = Unit(per="time")
 
 
@@ -215,6 +218,24 @@ class Response(Model):
         since, gap, tau = fits["curve"][segment].T
         curve: Floats = fits["level"][segment] + gap * np.exp(np.minimum((since - clock) / tau, 0))
         return curve
+
+
+def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
+    """The signal with its clear approaches taken out, and its noise, to test known boundaries."""
+    at, n, channels = cuts.at, np.diff(cuts.at), signal.channels.copy()
+    segment, opens, doubt = ragged.owners(n), np.isin(at[:-1], signal.offsets), np.ones(len(n))
+    for values, flat in zip(signal.channels, channels, strict=True):
+        fit = Approaches.of(values, clock, at)
+        curves = fit.at(segment, clock)
+        noise = _residual_noise(values - curves, at, opens, True)
+        clear = ragged.moments(frozen(curves), at)[1] > CLEAR_APPROACH * noise
+        clear &= n >= Response.least_size
+        flat -= (curves - fit.level[segment]) * clear[segment]
+        doubt = np.where(clear, np.maximum(doubt, n * fit.unit_variances()[0]), doubt)
+    signal = replace(signal, channels=frozen(channels))
+    # A plateau is less certain than a mean, the more so if its approach is cut short.
+    variance = signal.variance * ragged.means(doubt[segment], signal.edges)
+    return replace(signal, variance=variance), noise_within(signal, cuts, searched=False)
 
 
 def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Boundaries:

@@ -1,14 +1,17 @@
 """Lines whose slope changes, and that may have to meet."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .. import ragged
-from ..kernels.jit import Floats, Ints
+from ..kernels.jit import Floats, Ints, frozen
 from ..least_squares import Regressions
+from ..noise.local import LocalNoise
 from ..samples import Clean, Samples
-from ..search.ladder import Rungs
+from ..search.ladder import Rungs, noise_within
 from ..search.rules import Rules, first_later
-from ..search.selection import Boundaries
+from ..search.selection import Boundaries, weakest
 from ..search.signal import Form, Signal
 from ..search.significance import test_boundaries
 from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
@@ -46,8 +49,10 @@ class Slope(Model):
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
             return found
-        # The search put each knot on a sample. The best place lies on one side of that, or the
-        # other.
+        if self.options.n_changes is None and not self.options.exact:
+            found = _without_doubles(found, signal, clock, self.options.p1)
+            free = found.cuts.free
+        # The search put each knot on a sample. The best place is on one side of that or the other.
         at, later = found.at, found.at.copy()
         room = at[free + 1] - at[free] > rules.least[ragged.run_of(signal.offsets, at[free])]
         room &= (rules.span == 0) & (
@@ -63,6 +68,9 @@ class Slope(Model):
         knots = np.clip(np.nan_to_num(crossings, nan=np.inf), clock[at[free] - 1], clock[at[free]])
         found.knots[free, 0] = knots
 
+        if not signal.white:  # the search took the kinks, and its own misplacing, for noise
+            signal = _with_residual_noise(signal, at)
+            noise = noise_within(signal, found.cuts)
         tests = test_boundaries(signal, found.cuts, noise, found.knots[:, 0])
         reach = stdtrit(tests.df_denom[free], 0.975) * np.sqrt(tests.variance[free] * variances)
         reach = np.nan_to_num(reach, nan=np.inf)
@@ -113,6 +121,49 @@ class Slope(Model):
             clock - fits["since"][segment]
         )
         return line
+
+
+def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float) -> Boundaries:
+    """Make one knot of two that only stand in for a kink between samples."""
+    while len(rows := (~found.fixed[:-1] & ~found.fixed[1:]).nonzero()[0]):
+        at = found.at
+        lines = Regressions(signal.moments(at, 0), *signal.shape)
+        starts, stops = at[rows], at[rows + 1]
+        turns = lines.slopes[rows + 1, 0] - lines.slopes[rows - 1, 0]
+        gaps = lines.line_at(rows + 1, clock[starts]) - lines.line_at(rows - 1, clock[starts])
+        crossings = clock[starts] - (gaps * turns).sum(axis=1) / (turns**2).sum(axis=1)
+        places = first_later(clock, starts, stops, crossings)
+
+        # What each segment loses if the lines on both sides of it are carried on until they cross.
+        n = stops - starts
+        samples = starts.repeat(n) + ragged.ranks(n)
+        side = rows.repeat(n) + np.where(samples < places.repeat(n), -1, 1)
+        misfits = signal.channels[:, samples].T - lines.line_at(side, clock[samples])
+        squares = lines.residual_squares(signal.channels, signal.design, at)
+        losses = ragged.sums((misfits**2).sum(axis=1), ragged.offsets_of(n)) - squares[rows]
+        # The price is that of two parameters under white noise, so no real bend is lost.
+        around = rows + np.array([[-1], [0], [1]])
+        left = np.maximum((lines.n - 2)[around].sum(axis=0), 1) * len(signal.channels)
+        lengths = signal.lengths[ragged.run_of(signal.offsets, starts)]
+        prices = 2 * np.log(lengths / p1) * squares[around].sum(axis=0) / left
+        meet = (crossings >= clock[starts - 1]) & (crossings <= clock[stops])
+        margins = np.full(len(at), np.inf)
+        margins[rows] = np.where(meet, np.maximum(losses, 0) / (prices + 1e-300), np.inf)
+        if not (merged := weakest(margins < 1, margins)).any():
+            break
+        at[merged] = places[merged[rows]]
+        found = found[~np.roll(merged, 1)]
+    return found
+
+
+def _with_residual_noise(signal: Signal, at: Ints) -> Signal:
+    """With the local variance of what the free lines leave."""
+    lines = Regressions(signal.moments(at, 0), *signal.shape)
+    variances = [
+        LocalNoise(frozen(lines.residuals(k, values, signal.design, at)), signal.offsets).variance
+        for k, values in enumerate(signal.channels)
+    ]
+    return replace(signal, variance=np.minimum(signal.variance, np.mean(variances, axis=0)))
 
 
 def _crossings(signal: Signal, at: Ints, rows: Ints) -> tuple[Floats, Floats]:

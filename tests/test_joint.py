@@ -135,18 +135,7 @@ def test_correlated_channels(rng):
     assert starts(frame.fdpv.segment(joint=True), 0) == pytest.approx([200], abs=10)
 
 
-@pytest.mark.parametrize(
-    "lacking",
-    [
-        "alternate",
-        pytest.param(
-            "early", marks=pytest.mark.xfail(strict=True, reason="filled gaps count as evidence")
-        ),
-        pytest.param(
-            "sparse", marks=pytest.mark.xfail(strict=True, reason="filled gaps count as evidence")
-        ),
-    ],
-)
+@pytest.mark.parametrize("lacking", ["alternate", "early", "sparse"])
 def test_channels_that_lack_different_samples(lacking):
     frame, t = channels()[0], np.arange(1000)
     a, b = {
@@ -163,7 +152,6 @@ def test_channels_that_lack_different_samples(lacking):
     assert frame.fdpv.plot(table).size == 3
 
 
-@pytest.mark.xfail(strict=True, reason="filled gaps count as evidence")
 def test_a_sparse_channel_makes_no_false_changes(rng):
     absent = np.outer(np.arange(1000) % 20 > 0, [False, True, False])
     frames = (pd.DataFrame(rng.standard_normal((1000, 3))).mask(absent) for _ in range(30))

@@ -371,6 +371,8 @@ def test_relocate_narrows_a_wide_range_to_a_clear_change(rng, q, c, n):
     for at in (9, n // 3, n - 9):
         z = frozen(rng.normal(size=(c, n)) + 30 * (np.arange(n) >= at))
         assert relocated(z, frozen(rng.normal(size=(q, n))), [0, n // 2, n], 1)[1] == at
+        design, repeated = frozen(rng.normal(size=(q, n))), frozen((np.arange(n) - at) // 3)
+        assert relocated(z, design, [0, n // 2, n], 1, repeated, 1.0)[1] == at
 
 
 @pytest.mark.parametrize("c", [1, 2])

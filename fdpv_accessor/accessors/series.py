@@ -54,7 +54,7 @@ class SeriesAccessor:
             The window on each side of a point, and the time scale: variation that is slower is
             described by segments, and faster variation is noise. An int counts samples; a duration
             becomes samples by the median spacing. Of a list, the shortest counts. By default,
-            changes are sought at every scale, and the time scale is three times the cube root of
+            changes are sought at every scale, and the time scale is six times the cube root of
             the length.
         p1 : float, default 0.05
             With no change, the chance of any significant boundary is at most this. Where the noise

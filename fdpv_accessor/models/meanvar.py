@@ -17,7 +17,7 @@ class MeanVar(Model):
         return {"level": DATA, "noise_std": DATA, "noise_ratio": NUMBER}
 
     def signal(self, clean: Clean) -> Signal:
-        return stacked([self.plain(stabilised(clean)), spread_signal(clean)])
+        return stacked(self.plain(stabilised(clean)), spread_signal(clean))
 
     def cost(self, clean: Clean) -> Cost:
         return super().cost(clean)._replace(logarithmic=True)

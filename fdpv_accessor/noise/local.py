@@ -78,8 +78,11 @@ class LocalNoise:
         spans = np.column_stack([self.offsets[tied], self.offsets[tied + 1]])
         short_runs(values, spans, blocks.TIE * large, BRIEF_RUN, steps, runs)
         count = (runs <= BRIEF_RUN).sum(axis=1)
+        # Steps that would wipe out every digit of the usual values lead to a fill value, like 1e20.
+        usual = np.median(self.survey[blocks.MAGNITUDE, block], axis=1)
+        filled = (usual > 0) & (usual < np.finfo(float).eps * large)
         # It takes 32 brief runs, or four of one or two samples.
-        noisy = np.flatnonzero(count + 7 * (runs <= 2).sum(axis=1) >= 32)
+        noisy = np.flatnonzero(~filled & (count + 7 * (runs <= 2).sum(axis=1) >= 32))
         steps.sort(axis=1)
         runs.sort(axis=1)
         self.resolution[tied[noisy]] = steps[noisy, count[noisy] // 4]

@@ -6,7 +6,10 @@ import numpy as np
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..noise.local import LEAST_VARIANCE, ROUNDING, LocalNoise
+from ..noise.local import BLOCK, LEAST_VARIANCE, ROUNDING, LocalNoise
+from ..samples import NO_CLOCK
+from .rules import Rules
+from .selection import Search
 from .signal import Signal
 
 # The covariance of c channels takes c² memory and c³ time.
@@ -43,43 +46,84 @@ def _scales(signal: Signal) -> Floats:
     return np.where(moves, 1 / np.sqrt(variance), 0)
 
 
-def stacked(signals: list[Signal]) -> Signal:
-    """Signals of one channel each, of the same series, as one."""
-    first = signals[0]
-    channels, variance = np.empty((len(signals), first.offsets[-1])), np.zeros(len(first.variance))
+def stacked(level: Signal, spread: Signal) -> Signal:
+    """A level and a spread of the same series as one signal.
+
+    The level may wander far more than the spread. It is scaled by its slow noise, or the spread
+    would hide that memory from the tests.
+    """
+    signals, search = (
+        (level, spread),
+        Search(level, Rules(level.offsets, level.least, NO_CLOCK), None, 0.05),
+    )
+    slow = level.mean_variance * search.noise.curves.variance(
+        np.arange(len(level.lengths)), search.noise.lengths
+    )
+    channels, variance = np.empty((len(signals), level.offsets[-1])), np.zeros(len(level.variance))
     for row, signal in zip(channels, signals, strict=True):
         scales = _scales(signal)
+        if signal is level:
+            scales /= np.maximum(scales * np.sqrt(slow), 1)
         np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
         variance += signal.variance * ragged.spread(scales**2, ragged.lengths_of(signal.firsts))
     return replace(
-        first,
+        level,
         channels=frozen(channels),
         variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
         kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
         least=np.max([signal.least for signal in signals], axis=0),
+        drifting=level if search.drifts.any() else None,
     )
 
 
+def _level_for(y: Floats, variance: float) -> int:
+    """How many leading samples hold no change, by binary segmentation at twice Schwarz's price."""
+    while (n := len(y)) > 1:
+        k = np.arange(1, n)
+        gains = (y - y.mean()).cumsum()[:-1] ** 2 * n / (k * (n - k))
+        if gains.max() <= 4 * np.log(n + 1) * variance:
+            break
+        y = y[: gains.argmax() + 1]
+    return len(y)
+
+
+def _step_variance(y: Floats) -> float:
+    return float(np.pi / 4 * np.abs(np.diff(y)).mean() ** 2) if len(y) > 1 else 0.0
+
+
 def filled(values: Floats, missing: Flags) -> Floats:
-    """Rows whose gaps follow the line between the means on both sides, over as many samples."""
+    """Rows whose gaps follow the line between the means on both sides, over as many samples.
+
+    Beside a long gap, those means stop at the nearest change.
+    """
     values = values.copy()
     for row, absent in zip(values, missing, strict=True):
         if absent.all() or not absent.any():
             row[absent] = 0
             continue
         known, gaps = np.flatnonzero(~absent), np.flatnonzero(absent)
-        after = gaps - np.arange(len(gaps))  # how many known samples come before
-        width, origin = np.bincount(after)[after], row[known[0]]
-        sums = np.zeros((2, len(known) + 1))
-        np.cumsum([row[known] - origin, known], axis=1, out=sums[:, 1:])
-        sides = []
-        for lo, hi in ((after - width, after), (after, after + width)):
-            lo = np.clip(lo, 0, np.maximum(len(known) - width, 0))
-            hi = np.clip(np.maximum(hi, lo + width), 1, len(known))
-            sides.append((sums[:, hi] - sums[:, lo]) / (hi - lo))
-        (left, left_at), (right, right_at) = sides
+        # How many known samples come before each gap, and how many it lacks.
+        after, own, width = np.unique(
+            gaps - np.arange(len(gaps)), return_inverse=True, return_counts=True
+        )
+        y = row[known] - row[known[0]]
+        lo, hi = np.maximum(after - width, 0), np.minimum(after + width, len(y))
+        variance = _step_variance(y)
+        for k in np.flatnonzero(width >= BLOCK):
+            lo[k] = after[k] - _level_for(y[lo[k] : after[k]][::-1], variance)
+            hi[k] = after[k] + _level_for(y[after[k] : hi[k]], variance)
+        sums = np.zeros((2, len(y) + 1))
+        np.cumsum([y, known], axis=1, out=sums[:, 1:])
+        # At an end, one side serves as both.
+        (left, left_at), (right, right_at) = (
+            ((sums[:, b] - sums[:, a]) / (b - a))[:, own]
+            for a, b in (
+                (lo, np.where(after > 0, after, hi)),
+                (np.where(after < len(y), after, lo), hi),
+            )
+        )
         share = np.clip((gaps - left_at) / np.maximum(right_at - left_at, 1e-9), 0, 1)
-        row[gaps] = origin + left + (right - left) * share
+        row[gaps] = row[known[0]] + left + (right - left) * share
     return values
 
 
@@ -87,10 +131,16 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
     """Series of one length as the channels of one series, and the same before they are mixed."""
     n = int(signal.lengths[0])
     rows = signal.channels.reshape(-1, n)
+    least = np.zeros(len(rows))
     if missing is not None and missing.any():
-        rows = filled(rows, np.tile(missing, (len(signal.channels), 1)))
+        missing = np.tile(missing, (len(signal.channels), 1))
+        rows = filled(rows, missing)
+        # Filled values are smooth, but the mean of a stretch is no surer than its known samples.
+        for k in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
+            least[k] = _step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
     each = _each_row(signal, rows)
     scales = _scales(each)
+    scales /= np.maximum(scales * np.sqrt(least), 1)
     standard = rows - rows[:, :1]
     standard *= scales[:, None]
     kept = np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
@@ -111,6 +161,7 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
         roughness=each.roughness.mean(keepdims=True),
         least=signal.least.min(keepdims=True),
         design=frozen(signal.design[:, :n]),
+        drifting=None,
     ), standard
 
 

@@ -133,10 +133,15 @@ class Search:
         """How much each series' V grows beyond the scale of its fast noise."""
         return self.noise.curves.growth(self.time_scales * FAST)
 
+    @property
+    def drifts(self) -> Flags:
+        """The series whose noise does not forget within the time scale."""
+        return self.growth > self.signal.form.growth
+
     def boundaries(self) -> Boundaries:
         signal, ladder, rows = self.signal, self.ladder, np.arange(len(self.signal.lengths))
         described = self.description_price()
-        lagged = self._find_lagged()
+        lagged = self._find_lagged() if signal.drifting is None else self._drift_of(signal.drifting)
         tested = self.test_price(rows, self.noise.lengths)
         series = ragged.run_of(signal.offsets[:-1], ladder.cuts.at)
         # A quiet stretch is described no more finely than the rest, and a loud one more coarsely.
@@ -147,8 +152,8 @@ class Search:
         pooled = ladder.strengths * local >= POOL_SHARE * prices
         pool, prices, described = ladder.cuts[pooled], prices[pooled], described[pooled]
 
-        # A jump needs its own test only where the levels' test asks more than the description.
-        wandering = (prices == described) & ~pool.fixed
+        # A jump needs its own test only where the levels wander.
+        wandering = ((prices == described) | self.drifts[series[pooled]]) & ~pool.fixed
         jumps = Sudden.none()
         if signal.form.levels and self.windows is None and wandering.any():
             jumps = find_jumps(signal, pool.at[wandering], self.time_scales, self.p1)
@@ -239,6 +244,13 @@ class Search:
                 break
             found = self.without(found, weakest(failing, margins))
         return found
+
+    def _drift_of(self, channel: Signal) -> Sudden:
+        """The boundaries that one channel gets alone, in the series where it drifts."""
+        search = Search(channel, self.rules, self.windows, self.p1)
+        found = search.boundaries()
+        found = found[~found.fixed & search.drifts[ragged.run_of(channel.offsets[:-1], found.at)]]
+        return Sudden(found.at, found.p_values, found.p_adjusted, found.at, found.bounds)
 
     def _find_lagged(self) -> Sudden:
         signal, noise = self.signal, self.noise

@@ -52,6 +52,7 @@ class Signal:
     form: Form
     stride: int = 1  # samples of the data in each of these
     white: bool = False  # the noise is known to be white, Gaussian and even
+    drifting: "Signal | None" = None  # a channel whose drift is described on its own
 
     @classmethod
     def of(

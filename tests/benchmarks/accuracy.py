@@ -1,14 +1,16 @@
 """Accuracy with no tuning, on simulated series and, if they are at hand, on annotated real ones."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
 
-from signals import MODELS, NOISES, white, with_changes
+from signals import LONG_MEMORY, MODELS, NOISES, ar, white, with_changes
 
-RUNS = 400
+RIDE = Path(__file__).parents[2] / "examples" / "data" / "ride.csv"
+RUNS = 200
 # The first 50 runs stand for the peers: some take a tenth of a second on each.
 PEER_RUNS = 50
 PAPER_SIZES, SLOPE_SIZES = (647, 969, 1150, 534, 700, 1000), (250, 300, 300, 300, 250)
@@ -62,22 +64,31 @@ def f1(truth, found, margin):
     return 2 * matches(truth, found, margin) / (len(truth) + len(found))
 
 
-def detectors(model="mean"):
-    return {"fdpv": peers.ours(model=model)} | peers.DEFAULT[model]
+def detectors(model="mean", gaussian=False):
+    told = {"fdpv, iid": peers.ours(model=model, noise="iid")} if gaussian else {}
+    robust = {} if gaussian else peers.ROBUST
+    return {"fdpv": peers.ours(model=model)} | told | peers.DEFAULT[model] | robust
 
 
-def scored(model, series, score):
+def scored(detectors, series, score):
     scores = {}
-    for name, detect in detectors(model).items():
-        runs = series if name == "fdpv" else series[:PEER_RUNS]
-        scores[name] = f"{np.mean([score(detect(x)) for x in runs]):.2f}"
+    for name, detect in detectors.items():
+        runs = series if name.startswith("fdpv") else series[:PEER_RUNS]
+        try:
+            scores[name] = f"{np.mean([score(detect(x)) for x in runs]):.2f}"
+        except ValueError:
+            if name not in peers.ROBUST:
+                raise
+            scores[name] = "error"
     return scores
 
 
-def f1_row(signal, noise=white):
+def f1_row(signal, noise=white, gaussian=False):
     model, _, sizes, _ = signal
     truth, margin = np.cumsum(sizes)[:-1], max(3, min(sizes) / 4)
-    return scored(model, draws(*signal, noise), lambda found: f1(truth, found, margin))
+    return scored(
+        detectors(model, gaussian), draws(*signal, noise), lambda found: f1(truth, found, margin)
+    )
 
 
 def coverage(signal, noise=white):
@@ -91,16 +102,65 @@ def coverage(signal, noise=white):
     return f"{((table['start_lo'] <= truth) & (truth <= table['start_hi'])).mean():.1%}"
 
 
+def quiet_row(noise, n, runs=RUNS):
+    contenders = {"fdpv, significant": peers.significant} | detectors()
+    return scored(contenders, draws("mean", [0], [n], 1, noise, runs), lambda found: not len(found))
+
+
 def false_changes():
-    rows = [
-        {"noise": name} | scored("mean", draws("mean", [0], [2000], 1, noise), lambda f: not len(f))
-        for name, noise in NOISES.items()
+    return pd.DataFrame(
+        [{"noise": name} | quiet_row(noise, 2000) for name, noise in NOISES.items()]
+    )
+
+
+def honesty():
+    cases = [
+        ("white", white, 100),
+        ("white", white, 2000),
+        ("ar0.7", ar(0.7), 100),
+        ("ar0.9", ar(0.9), 300),
+        ("ar0.9", ar(0.9), 2000),
+        ("ar0.98", LONG_MEMORY["ar0.98"], 2000),
+        ("pink", LONG_MEMORY["pink"], 2000),
+        ("random walk", LONG_MEMORY["walk"], 100),
+        ("random walk", LONG_MEMORY["walk"], 2000),
+        ("heavy", NOISES["heavy"], 2000),
     ]
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        [{"noise": name, "n": n} | quiet_row(noise, n, 1000) for name, noise, n in cases]
+    )
+
+
+def stability(runs=20):
+    """How many trivial edits of the ride leave nearly all of its boundaries where they were."""
+    ride = pd.read_csv(RIDE, index_col="time", parse_dates=True)["heart_rate"].astype(float)
+    rng, rows = np.random.default_rng(10), np.arange(len(ride))
+    edits = {
+        f"drop the first 1 to {runs} samples": lambda k: ride.iloc[k:],
+        f"drop the last 1 to {runs} samples": lambda k: ride.iloc[:-k],
+        "drop one sample anywhere": lambda _: ride[rows != rng.choice(rows)],
+        "add 1 bpm to one sample": lambda _: ride + (rows == rng.choice(rows)),
+        "add noise of 1e-9": lambda _: ride + 1e-9 * white(rng, len(ride)),
+        "change the unit and the zero": lambda _: ride * rng.lognormal() + rng.normal(0, 100),
+    }
+    edited = {name: [edit(k + 1) for k in range(runs)] for name, edit in edits.items()}
+
+    def seconds(series, model):
+        starts = series.fdpv.segment(model=model)["start"].iloc[1:]
+        return (starts - ride.index[0]).dt.total_seconds().tolist()
+
+    table = {"edit": list(edits)}
+    for model in MODELS:
+        before = seconds(ride, model)
+        kept = [[f1(before, seconds(s, model), 5) for s in group] for group in edited.values()]
+        table[f"{model}, {len(before)} boundaries"] = [
+            f"{np.mean(np.array(scores) >= 0.95):.0%} ({min(scores):.2f})" for scores in kept
+        ]
+    return pd.DataFrame(table)
 
 
 def clean_signals():
-    rows = [{"signal": name} | f1_row(signal) for name, signal in SIGNALS.items()]
+    rows = [{"signal": name} | f1_row(signal, gaussian=True) for name, signal in SIGNALS.items()]
     return pd.DataFrame(rows).fillna("")
 
 
@@ -115,19 +175,19 @@ def rough_noise():
 
 def quiet_share(noise, n, runs, background=0, **options):
     rng = np.random.default_rng(8)
-    detect = peers.ours(**options)
-    return f"{np.mean([not len(detect(noise(rng, n) + background)) for _ in range(runs)]):.1%}"
+    tables = (pd.Series(noise(rng, n) + background).fdpv.segment(**options) for _ in range(runs))
+    return f"{np.mean([not table['significant'].any() for table in tables]):.1%}"
 
 
 def promise():
     trend, steps = 0.05 * np.arange(2000), np.repeat([0, 3, 1, 10], 500)
     cases = {
-        "n=300": (300, 1000, 0, {}),
-        "n=1e6": (10**6, 100, 0, {}),
-        "`p1=0.01`": (2000, 2000, 0, {"p1": 0.01}),
-        "`A=100`": (2000, 1000, 0, {"A": 100}),
-        "slope, on a trend": (2000, 1000, trend, {"model": "slope"}),
-        "variance, on steps": (2000, 1000, steps, {"model": "variance"}),
+        "n=300": (300, 500, 0, {}),
+        "n=1e5": (10**5, 100, 0, {}),
+        "`p1=0.01`": (2000, 500, 0, {"p1": 0.01}),
+        "`A=100`": (2000, 500, 0, {"A": 100}),
+        "slope, on a trend": (2000, 500, trend, {"model": "slope"}),
+        "variance, on steps": (2000, 500, steps, {"model": "variance"}),
     }
     rows = [
         {"case": case}
@@ -143,7 +203,7 @@ def promise():
 def calibration():
     rng, rows = np.random.default_rng(9), []
     signals = dict(zip(MODELS, ("paper's means", "paper's slopes", "variances"), strict=True))
-    noise = pd.DataFrame(rng.normal(size=(1000, 4000)))
+    noise = pd.DataFrame(rng.normal(size=(1000, 2000)))
     for model, signal in signals.items():
         best = noise.fdpv.segment(model=model, n_changes=1, continuous=model == "slope")
         step_one = [len(noise[k].fdpv.candidates(50, model=model, noise="iid")) > 0 for k in noise]
@@ -178,16 +238,19 @@ def real(folder):
     annotations = json.loads((folder / "tcpd" / "annotations.json").read_text())
     rr = pd.read_csv(folder / "heart" / "tilt_12726_rr.csv")["rr_ms"].to_numpy(float)
     postures = pd.read_csv(folder / "heart" / "tilt_12726_changes.csv")["beat"]
-    columns = {}
-    for name, detect in detectors().items():
+    series = {
+        path.stem: pd.read_csv(path)["value"].interpolate().to_numpy(float)
+        for path in sorted((folder / "tcpd").glob("*.csv"))
+    }
+    others = {"fdpv, significant": peers.significant, "no change at all": lambda _: []}
+    rows = []
+    for name, detect in (detectors() | others).items():
         scores = []
-        for path in sorted((folder / "tcpd").glob("*.csv")):
-            x = pd.read_csv(path)["value"].interpolate().to_numpy(float)
-            found, marks = [int(c) for c in detect(x)], annotations[path.stem].values()
+        for key, x in series.items():
+            found, marks = [int(c) for c in detect(x)], annotations[key].values()
             scores.append(
                 [np.mean([covering(m, found, len(x)) for m in marks]), annotated_f1(marks, found)]
             )
-        columns[name] = [
-            f"{v:.2f}" for v in (*np.mean(scores, axis=0), f1(postures, detect(rr), 30))
-        ]
-    return pd.DataFrame({"score": ["TCPD, covering", "TCPD, F1", "tilt test, F1"]} | columns)
+        means = (*np.mean(scores, axis=0), f1(postures, detect(rr), 30))
+        rows.append([name, *(f"{mean:.2f}" for mean in means)])
+    return pd.DataFrame(rows, columns=["detector", "TCPD, covering", "TCPD, F1", "tilt test, F1"])

@@ -24,9 +24,9 @@ print(time.time())
 PEAK_MEMORY = """
 import numpy as np, pandas as pd, fdpv_accessor
 peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024
-x = np.random.default_rng(0).standard_normal(10**8)
+x = np.random.default_rng(0).standard_normal(10**7)
 x.reshape(-1, 2, 10**5)[:, 1] += 1.25
-pd.Series(x[:10**6]).fdpv.segment({options})
+pd.Series(x[:3 * 10**5]).fdpv.segment({options})
 before = peak()
 pd.Series(x, copy=False).fdpv.segment({options})
 print((peak() - before) / len(x))
@@ -42,15 +42,14 @@ def python(code, **environment):
 
 def first_use():
     rows = []
-    for model in MODELS * 3:
+    for model in MODELS:
         rows.append({"model": model})
         with tempfile.TemporaryDirectory() as cache:
             for case in ("compiling", "cached"):
                 start = time.time()
                 end = float(python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache))
-                rows[-1][case] = end - start
-    times = pd.DataFrame(rows).groupby("model")
-    return times.agg(lambda runs: f"{runs.min():.1f} to {runs.max():.1f}").reset_index()
+                rows[-1][case] = f"{end - start:.1f}"
+    return pd.DataFrame(rows)
 
 
 def memory():
@@ -59,8 +58,8 @@ def memory():
     return pd.DataFrame({"call": [f"`segment({c})`" for c in calls], "bytes per sample": used})
 
 
-def cluster():
-    rows, shape = [], (200_000, 10_000)
+def cluster(cells=200_000):
+    rows, shape = [], (cells, 10_000)
     layouts = {"by cell": (500, -1), "by cell and time": (4000, 1250), "by time": (-1, 25)}
     for layout, chunks in layouts.items():
         noise = dask.array.random.default_rng(0).standard_normal(shape, chunks=chunks)

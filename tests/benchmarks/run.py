@@ -26,9 +26,10 @@ LIBRARIES = ("numpy", "pandas", "numba", "fastcpd", "skchange", "ruptures")
 
 def machine():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = len(os.sched_getaffinity(0))
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     return (
-        f"Measured on {date.today()} on {len(os.sched_getaffinity(0))} cores of an "
+        f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "
         f"with Python {sys.version.split()[0]}, {versions}."
     )
@@ -56,22 +57,26 @@ TABLES = {
     "clean": accuracy.clean_signals,
     "rough": accuracy.rough_noise,
     "false": accuracy.false_changes,
+    "honesty": accuracy.honesty,
+    "stability": accuracy.stability,
     "promise": accuracy.promise,
     "calibration": accuracy.calibration,
-    "paper": partial(paper.study, 2000),
+    "paper": partial(paper.study, 500),
     "pictures": pictures,
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"from {', '.join(TABLES)}, real; default all")
+    parser.add_argument("tables", nargs="*", help=f"from {', '.join(TABLES)}, real")
     parser.add_argument("--data", type=Path, help="the folder of real recordings")
     args = parser.parse_args()
     tables = TABLES | ({"real": partial(accuracy.real, args.data)} if args.data else {})
     if unknown := set(args.tables) - set(tables):
         parser.error(f"no table {sorted(unknown)}; 'real' needs --data")
-    for name in args.tables or tables:
+    page = PAGE.read_text(encoding="utf-8")
+    shown = [name for name in tables if f"<!-- {name} -->" in page]
+    for name in args.tables or [*shown, "pictures"]:
         if (result := tables[name]()) is None:
             continue
         text = (
@@ -81,9 +86,9 @@ def main():
         )
         print(f"\n{name}\n{text}", flush=True)
         before, opening, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
-        PAGE.write_text(
-            f"{before}{opening}\n{text}\n\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8"
-        )
+        if opening:
+            rest = rest[rest.index("<!-- end -->") :]
+            PAGE.write_text(f"{before}{opening}\n{text}\n\n{rest}", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Time, beside the peers and across the shapes that data comes in."""
 
-import os
 import time
 from functools import partial
 
@@ -14,11 +13,11 @@ from signals import MODELS, NOISES, white, with_changes
 
 LEVELS = {"mean": (0, 1.25), "slope": (0.02, -0.02), "variance": (1, 2)}
 GIVEN = {"A": peers.WINDOW, "p2": 1e-5}
-ROUNDS = 5
-SIZES = {"1e3": 10**3, "1e5": 10**5, "1e7": 10**7}
+ROUNDS = 3
+SIZES = {"1e3": 10**3, "1e6": 10**6}
 
 
-def best_times(calls, budget=0.1):
+def best_times(calls, budget=0.02):
     """The least time of each call. They take turns, so that a slow spell hits them all."""
     best = dict.fromkeys(calls, np.inf)
     for _ in range(ROUNDS):
@@ -40,7 +39,7 @@ def alternating(model, n, length, noise=white, boost=1, seed=0):
 def race(ours, theirs, rows):
     """A table row for each of `ours`, beside the fastest of `theirs` in a loop over `rows`."""
     loops = {name: lambda d=d: [d(x) for x in rows] for name, d in theirs.items()}
-    times, samples = best_times(ours | loops, 0.3), np.size(rows)
+    times, samples = best_times(ours | loops, 0.2), np.size(rows)
     peer = min(theirs, key=times.get)
     return {
         name: {
@@ -79,17 +78,13 @@ def against_peers():
 
 
 def batches():
-    rows, cores = [], os.sched_getaffinity(0)
     data = np.array([alternating("mean", 1000, 500, seed=seed) for seed in range(2000)])
     ours = {
         "DataFrame": pd.DataFrame(data.T).fdpv.segment,
         "DataArray": xr.DataArray(data, dims=("cell", "time")).fdpv.segment,
     }
-    for used in ({min(cores)}, cores):
-        os.sched_setaffinity(0, used)
-        for name, row in race(ours, peers.FASTEST["mean"], data).items():
-            rows.append({"2000 series of 1000": name, "cores": len(used)} | row)
-    return pd.DataFrame(rows)
+    rows = race(ours, peers.FASTEST["mean"], data)
+    return pd.DataFrame([{"2000 series of 1000": name} | row for name, row in rows.items()])
 
 
 def groups():
@@ -157,7 +152,7 @@ def calls_of(model, n):
     yield "DataFrame of 1000 rows", partial(wide.fdpv.segment, model=model)
     yield "groups of 1000 rows", partial(long.fdpv.segment, model=model, by="subject")
     yield "DataArray of 1000 times", partial(grid.fdpv.segment, model=model)
-    if model == "mean" or n < 10**7:
+    if model == "mean" or n < 10**6:
         yield "`plsc`", partial(series.fdpv.plsc, model=model)
     yield "`derivative`", partial(series.fdpv.derivative, 100, model=model)
     yield "`candidates`", partial(series.fdpv.candidates, 100, model=model)

@@ -10,7 +10,6 @@ from .background import Background
 from .chunks import Chunk
 from .inputs.request import Request
 from .kernels.jit import Flags, Floats, Ints, frozen
-from .models.response import Response, plateaus
 from .noise.outliers import MOST_REACH
 from .samples import NO_CLOCK, Clean, Samples
 from .search.channels import filled, joined
@@ -221,8 +220,8 @@ class Segmentation:
             cuts = self.rules.frame.joined(self.to_signal(self._known))
             cuts.fixed[cuts.at.searchsorted(self.to_signal(self._untested))] = True
             self.describe(cuts)
-            if isinstance(self.model, Response) and request.robust:
-                self.signal, self.noise = plateaus(self.signal, cuts, self.layout.clock)
+            if own := self.model.at_known_times(self.signal, cuts, self.layout.clock):
+                self.signal, self.noise = own
             return
         windows = None
         if options.A:

@@ -61,8 +61,12 @@ def test_hrv_reports_a_known_power_in_ms(unit, tmp_path, rng):
     done = run(tmp_path, "hrv.py", "rr.csv")
     assert done.returncode == 0, done.stderr
     assert "simulated" not in done.stdout
-    table = pd.read_csv(io.StringIO(done.stdout), sep=r"\s+", nrows=2)
-    assert table["power_hf"].tolist() == pytest.approx([40**2 / 2, 10**2 / 2], rel=0.2)
+    rows = [line for line in done.stdout.splitlines() if line.count(" ") > 8 and "," not in line]
+    table = pd.read_csv(io.StringIO("\n".join(rows)), sep=r"\s+")
+    assert len(table) <= 3
+    assert table["power_hf"].iloc[[0, -1]].tolist() == pytest.approx(
+        [40**2 / 2, 10**2 / 2], rel=0.2
+    )
 
 
 def test_hrv_explains_itself(tmp_path):

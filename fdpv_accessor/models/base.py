@@ -15,7 +15,7 @@ from ..samples import Clean, Samples
 from ..search.ladder import Rungs
 from ..search.rules import Rules
 from ..search.selection import Boundaries
-from ..search.signal import NO_DESIGN, Form, Signal
+from ..search.signal import NO_DESIGN, Cuts, Form, Signal
 from ..search.significance import Tests
 
 Columns = dict[str, NDArray[Any]]
@@ -129,6 +129,12 @@ class Model(ABC):
     ) -> Boundaries:
         """The boundaries, placed as least squares on the signal alone cannot."""
         return found
+
+    def at_known_times(
+        self, signal: Signal, cuts: Cuts, clock: Floats
+    ) -> tuple[Signal, Rungs] | None:
+        """What is tested at given boundaries, and its noise, if that is not the signal as it is."""
+        return None
 
     def classical_tests(self, pieces: Pieces) -> Tests | None:
         """The tests of `noise="iid"`, if they are not the F-tests of the signal."""

@@ -192,6 +192,11 @@ class Response(Model):
         error = np.sqrt(variance * 4 * lags * np.minimum(lags, 16) / gaps.sum(axis=0))
         return best, np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
 
+    def at_known_times(
+        self, signal: Signal, cuts: Cuts, clock: Floats
+    ) -> tuple[Signal, Rungs] | None:
+        return None if signal.white else plateaus(signal, cuts, clock)
+
     def fit(self, pieces: Pieces) -> Columns:
         fits, segment = (
             Approaches.of(pieces.values, pieces.clock, pieces.cuts),

@@ -24,6 +24,8 @@ NEGLIGIBLE = 1 / 24
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
 # many starts of the last segment.
 POOL_SHARE, BEAM = 1 / 32, 32
+# A given number of changes is sought at this many falling prices, and then among all places.
+PRICES_TRIED = 3
 # A boundary is reported by a looser test than makes it significant: as if V had this many degrees
 # of freedom at least.
 REPORT_DF = 40.0
@@ -179,11 +181,16 @@ class Search:
         ends = series.searchsorted(np.arange(n + 1))
         ordered = strengths[np.lexsort((-strengths, series))]
         prices = ordered[np.minimum(ends[:-1] + min(2 * count, len(ordered)), ends[1:] - 1)] / 2
-        pool = cuts[cuts.fixed | (strengths >= POOL_SHARE * prices[series])]
-        pool = pool.joined(self._shifted(pool))
-        own = np.where(pool.fixed, 0, prices[ragged.run_of(signal.offsets[:-1], pool.at)])
-        cuts = pool[self._cheapest(pool, own)]
-        if (short := self._counts(cuts) < count).any():
+        for _ in range(PRICES_TRIED):
+            pool = self.ladder.cuts
+            pool = pool[pool.fixed | (strengths >= POOL_SHARE * prices[series])]
+            pool = pool.joined(self._shifted(pool))
+            own = np.where(pool.fixed, 0, prices[ragged.run_of(signal.offsets[:-1], pool.at)])
+            cuts = pool[self._cheapest(pool, own)]
+            if not (short := self._counts(cuts) < count).any():
+                break
+            prices[short] /= 4
+        else:
             spare, kept = self.rules.packed(), cuts.at[cuts.free]
             spare = spare[short[ragged.run_of(signal.offsets, spare)]]
             cuts = self.rules.frame.joined(

@@ -152,6 +152,17 @@ def test_channels_that_lack_different_samples(lacking):
     assert frame.fdpv.plot(table).size == 3
 
 
+def test_a_wandering_channel_neither_fakes_a_change_nor_hides_one(rng):
+    def found(step):
+        values = rng.standard_normal((1000, 3))
+        values[:, 0] = values[:, 0].cumsum()
+        values[500:, 1] += step
+        return pd.DataFrame(values).fdpv.segment(joint=True)["significant"].any()
+
+    assert sum(found(0) for _ in range(50)) <= 8
+    assert sum(found(1) for _ in range(20)) >= 18
+
+
 def test_a_sparse_channel_makes_no_false_changes(rng):
     absent = np.outer(np.arange(1000) % 20 > 0, [False, True, False])
     frames = (pd.DataFrame(rng.standard_normal((1000, 3))).mask(absent) for _ in range(30))

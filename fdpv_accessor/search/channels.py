@@ -9,7 +9,7 @@ from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import BLOCK, LEAST_VARIANCE, ROUNDING, LocalNoise
 from ..samples import NO_CLOCK
 from .rules import Rules
-from .selection import Search
+from .selection import CORRELATED, Search
 from .signal import Signal
 
 # The covariance of c channels takes c² memory and c³ time.
@@ -46,19 +46,20 @@ def _scales(signal: Signal) -> Floats:
     return np.where(moves, 1 / np.sqrt(variance), 0)
 
 
+def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
+    """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
+    search = Search(signal, Rules(signal.offsets, signal.least, NO_CLOCK), None, 0.05)
+    rows, noise = np.arange(len(signal.lengths)), search.noise
+    return signal.mean_variance * noise.curves.variance(rows, noise.lengths), search.drifts
+
+
 def stacked(level: Signal, spread: Signal) -> Signal:
     """A level and a spread of the same series as one signal.
 
     The level may wander far more than the spread. It is scaled by its slow noise, or the spread
     would hide that memory from the tests.
     """
-    signals, search = (
-        (level, spread),
-        Search(level, Rules(level.offsets, level.least, NO_CLOCK), None, 0.05),
-    )
-    slow = level.mean_variance * search.noise.curves.variance(
-        np.arange(len(level.lengths)), search.noise.lengths
-    )
+    signals, (slow, drifts) = (level, spread), _slow_noise(level)
     channels, variance = np.empty((len(signals), level.offsets[-1])), np.zeros(len(level.variance))
     for row, signal in zip(channels, signals, strict=True):
         scales = _scales(signal)
@@ -72,7 +73,7 @@ def stacked(level: Signal, spread: Signal) -> Signal:
         variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
         kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
         least=np.max([signal.least for signal in signals], axis=0),
-        drifting=level if search.drifts.any() else None,
+        drifting=level if drifts.any() else None,
     )
 
 
@@ -141,11 +142,26 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
     each = _each_row(signal, rows)
     scales = _scales(each)
     scales /= np.maximum(scales * np.sqrt(least), 1)
-    standard = rows - rows[:, :1]
+    steps = _derivatives(each)[0].reshape(len(rows), -1)
+    joint, standard = _mixed(signal, rows, steps, scales)
+    if signal.stride > 1 or signal.white or not (each.roughness > CORRELATED).any():
+        return joint, standard
+    # Channels that forget soon would hide from the tests the memory of one that wanders. So each is
+    # scaled by its slow noise, and the drift is described apart.
+    design = frozen(np.tile(signal.design, len(signal.channels)))
+    slow, drifts = _slow_noise(replace(each, design=design))
+    if not drifts.any():
+        return joint, standard
+    tested = _mixed(signal, rows, steps, scales / np.maximum(scales * np.sqrt(slow), 1))[0]
+    return replace(tested, drifting=joint), standard
+
+
+def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple[Signal, Floats]:
+    """The scaled rows, decorrelated by their filtered derivatives, and the same before that."""
+    n, standard = rows.shape[1], rows - rows[:, :1]
     standard *= scales[:, None]
     kept = np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
-    steps = _derivatives(each)[0].reshape(len(rows), -1)[kept] * scales[kept, None]
-    mixing, own = _whitening(steps, signal.form.shrinkage)
+    mixing, own = _whitening(steps[kept] * scales[kept, None], signal.form.shrinkage)
     mixed = frozen(mixing @ (standard if len(mixing) == len(rows) else standard[kept[own]]))
 
     each = _each_row(signal, mixed)

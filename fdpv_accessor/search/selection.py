@@ -17,6 +17,8 @@ from .sudden import Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
+# Noise is correlated if means of eight samples vary this many times more than in white noise.
+CORRELATED = 1.25
 # A long series is first tried on an excerpt of this many samples.
 EXCERPT = 4096
 # A boundary describes nothing unless it gains the variance of this share of a time scale's samples.
@@ -321,7 +323,7 @@ def _pilot(signal: Signal, time_scales: Floats) -> Floats:
     long = (
         (signal.lengths >= 4 * EXCERPT)
         & ((signal.roughness - 1) * signal.lengths > 8 * EXCERPT)
-        & (signal.roughness > 1.25)
+        & (signal.roughness > CORRELATED)
     )
     for series in () if signal.white else long.nonzero()[0].tolist():
         excerpt = signal.excerpt(series, EXCERPT)

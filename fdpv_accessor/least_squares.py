@@ -70,6 +70,15 @@ class Regressions:
         """The gaps from the lines before `rows` to their own."""
         return self.line_at(rows, times) - self.line_at(rows - 1, times)
 
+    def crossings(self, earlier: Ints, later: Ints, near: Floats) -> tuple[Floats, Floats]:
+        """When pairs of lines come closest over all channels, and their squared change of slope."""
+        turns = self.slopes[later, 0] - self.slopes[earlier, 0]
+        gaps, squares = (
+            self.line_at(later, near) - self.line_at(earlier, near),
+            (turns**2).sum(axis=1),
+        )
+        return near - (gaps * turns).sum(axis=1) / squares, squares
+
     def jump_variances(self, rows: Ints, times: Floats) -> Floats:
         """The variance of `jumps` under unit noise."""
         before, after = (

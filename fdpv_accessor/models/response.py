@@ -247,8 +247,9 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
     """Drop the boundaries across which one curve fits about as well as two."""
     at, noises = found.at, []
     opens = np.isin(at[:-1], signal.offsets)
-    for values in signal.channels:
-        residuals = values - Approaches.of(values, clock, at).at(ragged.owners(np.diff(at)), clock)
+    apart = [Approaches.of(values, clock, at) for values in signal.channels]
+    for values, own in zip(signal.channels, apart, strict=True):
+        residuals = values - own.at(ragged.owners(np.diff(at)), clock)
         noises.append(_residual_noise(residuals, at, opens, not signal.white))
     noise, price = (
         np.append(np.mean(noises, axis=0), 0),
@@ -256,7 +257,6 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
     )
     while True:
         at, gains = found.at, np.zeros(len(found.at))
-        apart = [Approaches.of(values, clock, at) for values in signal.channels]
         for parity in (0, 1):  # every other boundary is taken out at once
             rows = np.arange(len(at))
             out = ~found.fixed & ((rows - np.maximum.accumulate(rows * found.fixed)) % 2 == parity)
@@ -274,6 +274,7 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
         if not (dropped := weakest(margins < 1, margins)).any():
             return found
         found, noise = found[~dropped], noise[~dropped]
+        apart = [Approaches.of(values, clock, found.at) for values in signal.channels]
 
 
 def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:

@@ -129,9 +129,7 @@ def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float
         at = found.at
         lines = Regressions(signal.moments(at, 0), *signal.shape)
         starts, stops = at[rows], at[rows + 1]
-        turns = lines.slopes[rows + 1, 0] - lines.slopes[rows - 1, 0]
-        gaps = lines.line_at(rows + 1, clock[starts]) - lines.line_at(rows - 1, clock[starts])
-        crossings = clock[starts] - (gaps * turns).sum(axis=1) / (turns**2).sum(axis=1)
+        crossings = lines.crossings(rows - 1, rows + 1, clock[starts])[0]
         places = first_later(clock, starts, stops, crossings)
 
         # What each segment loses if the lines on both sides of it are carried on until they cross.
@@ -169,9 +167,7 @@ def _with_residual_noise(signal: Signal, at: Ints) -> Signal:
 def _crossings(signal: Signal, at: Ints, rows: Ints) -> tuple[Floats, Floats]:
     """Where the free lines on both sides of some cuts cross, and its variance under unit noise."""
     lines, times = Regressions(signal.moments(at, 0), *signal.shape), signal.design[0, at[rows]]
-    turns = lines.slopes[rows, 0] - lines.slopes[rows - 1, 0]
-    squares = (turns**2).sum(axis=1)
-    crossings = times - (lines.jumps(rows, times) * turns).sum(axis=1) / squares
+    crossings, squares = lines.crossings(rows - 1, rows, times)
     return crossings, lines.jump_variances(rows, times) / squares
 
 

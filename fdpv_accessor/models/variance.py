@@ -7,7 +7,7 @@ from ..kernels.blocks import bend_roots, fourth_powers
 from ..kernels.jit import Floats, frozen
 from ..least_squares import Regressions
 from ..noise.local import GROSS_SIGMAS, ROUNDING, LocalNoise
-from ..samples import NO_CLOCK, Clean
+from ..samples import Clean
 from ..search.rules import Rules
 from ..search.selection import Search
 from ..search.signal import NO_DESIGN, Form, Signal
@@ -45,11 +45,7 @@ def residual_roots(clean: Clean) -> Floats:
 def about_steps(values: Floats, local: LocalNoise) -> Floats:
     """Residuals that stay independent: about the mean's steps, and clear trends between."""
     signal = Signal.of(values, local, Form(), white=True)
-    cuts = (
-        Search(signal, Rules(local.offsets, signal.least, NO_CLOCK), None, STEP_LEVEL)
-        .boundaries()
-        .at
-    )
+    cuts = Search(signal, Rules.of(signal), None, STEP_LEVEL).boundaries().at
     time = frozen(np.arange(len(values))[None])
     lines = Regressions.of(values, time, cuts)
     explained = lines.slopes[:, 0, 0] * lines.xz[:, 0, 0]

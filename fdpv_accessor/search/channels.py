@@ -7,7 +7,6 @@ import numpy as np
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import BLOCK, LEAST_VARIANCE, ROUNDING, LocalNoise
-from ..samples import NO_CLOCK
 from .rules import Rules
 from .selection import CORRELATED, Search
 from .signal import Signal
@@ -33,9 +32,8 @@ def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
     return steps * ragged.spread(np.sqrt((1 << octaves) / (4 * order - 2)), counts), firsts
 
 
-def _scales(signal: Signal) -> Floats:
-    """For each series of one channel, 1 over its noise at that scale; 0 if it is constant."""
-    steps, firsts = _derivatives(signal)
+def _scales(signal: Signal, steps: Floats, firsts: Ints) -> Floats:
+    """For each series of one channel, 1 over the noise of its `_derivatives`; 0 if constant."""
     local, counts = signal.mean_variance, ragged.lengths_of(firsts)
     variance = np.pi / 2 * (ragged.sums(np.abs(steps[0]), firsts) / np.maximum(counts - 1, 1)) ** 2
     moves = variance > (ROUNDING * signal.channels[0, signal.offsets[:-1]]) ** 2
@@ -46,9 +44,14 @@ def _scales(signal: Signal) -> Floats:
     return np.where(moves, 1 / np.sqrt(variance), 0)
 
 
+def _capped(scales: Floats, variance: Floats) -> Floats:
+    """The scales of channels whose noise has at least this variance."""
+    return scales / np.maximum(scales * np.sqrt(variance), 1)
+
+
 def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
     """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
-    search = Search(signal, Rules(signal.offsets, signal.least, NO_CLOCK), None, 0.05)
+    search = Search(signal, Rules.of(signal), None, 0.05)
     rows, noise = np.arange(len(signal.lengths)), search.noise
     return signal.mean_variance * noise.curves.variance(rows, noise.lengths), search.drifts
 
@@ -62,9 +65,9 @@ def stacked(level: Signal, spread: Signal) -> Signal:
     signals, (slow, drifts) = (level, spread), _slow_noise(level)
     channels, variance = np.empty((len(signals), level.offsets[-1])), np.zeros(len(level.variance))
     for row, signal in zip(channels, signals, strict=True):
-        scales = _scales(signal)
+        scales = _scales(signal, *_derivatives(signal))
         if signal is level:
-            scales /= np.maximum(scales * np.sqrt(slow), 1)
+            scales = _capped(scales, slow)
         np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
         variance += signal.variance * ragged.spread(scales**2, ragged.lengths_of(signal.firsts))
     return replace(
@@ -140,9 +143,9 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
         for k in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
             least[k] = _step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
     each = _each_row(signal, rows)
-    scales = _scales(each)
-    scales /= np.maximum(scales * np.sqrt(least), 1)
-    steps = _derivatives(each)[0].reshape(len(rows), -1)
+    steps, firsts = _derivatives(each)
+    scales = _capped(_scales(each, steps, firsts), least)
+    steps = steps.reshape(len(rows), -1)
     joint, standard = _mixed(signal, rows, steps, scales)
     if signal.stride > 1 or signal.white or not (each.roughness > CORRELATED).any():
         return joint, standard
@@ -152,7 +155,7 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
     slow, drifts = _slow_noise(replace(each, design=design))
     if not drifts.any():
         return joint, standard
-    tested = _mixed(signal, rows, steps, scales / np.maximum(scales * np.sqrt(slow), 1))[0]
+    tested = _mixed(signal, rows, steps, _capped(scales, slow))[0]
     return replace(tested, drifting=joint), standard
 
 

@@ -10,6 +10,7 @@ from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.locate import PLACES, relocate
 from ..kernels.moments import moment_table
 from ..kernels.room import pack, search_runs
+from ..samples import NO_CLOCK
 from .signal import Cuts, Signal
 
 # Two lines are placed as a hinge unless a jump gains this many variances, as it would by chance
@@ -31,6 +32,11 @@ class Rules:
     clock: Floats  # empty unless stamps repeat, or there is a `span`
     span: float = 0.0  # the least time from a boundary to the next
     pauses: Ints | None = None  # the samples that follow one
+
+    @classmethod
+    def of(cls, signal: Signal) -> "Rules":
+        """With no rule but the least size that the signal's noise sets."""
+        return cls(signal.offsets, signal.least, NO_CLOCK)
 
     @cached_property
     def frame(self) -> Cuts:

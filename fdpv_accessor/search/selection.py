@@ -8,7 +8,6 @@ import numpy as np
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
-from ..samples import NO_CLOCK
 from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder
 from .rules import Rules
@@ -327,7 +326,7 @@ def _pilot(signal: Signal, time_scales: Floats) -> Floats:
     )
     for series in () if signal.white else long.nonzero()[0].tolist():
         excerpt = signal.excerpt(series, EXCERPT)
-        noise = Search(excerpt, Rules(excerpt.offsets, excerpt.least, NO_CLOCK), None, 0.05).noise
+        noise = Search(excerpt, Rules.of(excerpt), None, 0.05).noise
         scale = np.minimum(time_scales[series : series + 1] * FAST / 2, EXCERPT / 64)
         raised[series] = max(noise.curves.variance(np.zeros(1, np.int64), scale)[0], 1)
     return raised

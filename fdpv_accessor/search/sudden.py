@@ -11,7 +11,6 @@ from .. import ragged
 from ..kernels.blocks import block_means
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
-from ..samples import NO_CLOCK
 from .candidates import find_candidates
 from .ladder import Rungs, build_ladder
 from .rules import Rules
@@ -96,10 +95,9 @@ def find_lagged(
     source = ragged.owners(counts)
     sizes = 1 << (first[source] + ragged.ranks(counts))
     inputs = _unlagged(signal, source, sizes)
-    inner_rules = Rules(inputs.offsets, inputs.least, NO_CLOCK)
     ladder = build_ladder(
         inputs,
-        inner_rules,
+        Rules.of(inputs),
         find_candidates(inputs, inputs.lengths.astype(float), None, np.ones(len(source))),
     )
 

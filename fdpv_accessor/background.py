@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import ragged
+from .blocks import Blocks
 from .chunks import Chunk
 from .inputs.phases import Phases
 from .kernels.cycles import phase_means
@@ -40,7 +41,7 @@ class Cycle:
 
     def _without_spikes(self, values: Floats, offsets: Ints) -> Floats:
         """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""
-        outliers = find_outliers(frozen(values), LocalNoise(frozen(values), offsets))
+        outliers = find_outliers(LocalNoise(frozen(values), Blocks(offsets)))
         if not len(bins := self.bins[outliers.places]):
             return values
         rare = 2 * np.bincount(bins)[bins] < np.bincount(self.bins)[bins]

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numba
@@ -12,11 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import ragged
+from .cores import JOB_SAMPLES, all_cores, share
 from .inputs.covariates import Exog
 from .inputs.timeline import Timeline
 from .inputs.values import Numbers
 from .kernels.blocks import magnitudes
 from .kernels.jit import Flags, Floats, Ints, frozen
+from .lazy import lazy
 
 R = TypeVar("R")
 
@@ -110,7 +113,7 @@ class Chunk:
             per_row = np.broadcast_to(per_row, self.shape)
         return per_row.reshape(-1) if self.valid is None else per_row.reshape(-1)[self.valid]
 
-    @cached_property
+    @lazy
     def clock(self) -> Floats:
         return frozen(self.per_sample(self.timeline.clock[self.rows]))
 
@@ -120,7 +123,7 @@ class Chunk:
         count = len(self.row_exog)
         return np.broadcast_to(self.row_exog, (count, *self.shape)).reshape(count, -1)
 
-    @cached_property
+    @lazy
     def exog(self) -> Floats:
         """Covariates × samples."""
         exog = self.exog_at_rows()
@@ -150,9 +153,12 @@ class Chunk:
 
 
 def _magnitudes(values: Floats, offsets: Ints) -> Floats:
-    largest = np.empty(len(offsets) - 1, np.int64)
-    magnitudes(values.view(np.int64), offsets, largest)
-    return largest.view(np.float64)
+    def job(first: int, stop: int) -> Ints:
+        largest = np.empty(len(offsets) - 1, np.int64)
+        magnitudes(values.view(np.int64), offsets, largest, first, stop)
+        return largest
+
+    return reduce(np.maximum, share(job, len(values), len(values))).view(np.float64)
 
 
 def _spans(data: Data, singly: bool) -> list[Span]:
@@ -191,7 +197,8 @@ def for_each_chunk(
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()
     if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
-        return [work(span) for span in spans]
+        with all_cores() if in_charge and data.values.size >= 2 * JOB_SAMPLES else nullcontext():
+            return [work(span) for span in spans]
 
     from tqdm.auto import tqdm
 

@@ -1,16 +1,16 @@
 """`plsc`: the exact minimum of a penalised cost, series by series."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from . import ragged
 from .kernels.envelope import solve_means
 from .kernels.jit import Floats, Ints, frozen
-from .kernels.moments import moment_table
+from .kernels.moments import kernel_shape, moment_table
 from .kernels.pelt import solve_any
 from .kernels.quiet import tile_room
+from .lazy import lazy
 from .models.base import Cost
 from .samples import NO_CLOCK
 from .search.selection import Search
@@ -42,6 +42,7 @@ class Problem:
     def layer(self, price: float, opening: Floats, best: Floats) -> Ints:
         """Fill best[j] = min over i of opening[i] + cost(i, j) + price. Returns each j's i."""
         (values, design, logarithmic, centred), room = self.cost, 2048
+        q, c = kernel_shape(len(design), 1)
         previous, rules = np.zeros(len(best), np.int64), (self.clock, self.least, self.span, price)
         while not self.stop[0]:
             if len(design) or logarithmic:
@@ -50,6 +51,8 @@ class Problem:
                 work = solve_any(
                     values[None],
                     design,
+                    q,
+                    c,
                     *rules,
                     rule,
                     opening,
@@ -108,7 +111,7 @@ class Problem:
         opening[0] = 0
         return opening
 
-    @cached_property
+    @lazy
     def _last_costs(self) -> Floats:
         """The cost of a last segment from each sample on, by one pass over the reversed series."""
         cost, clock = self.cost, self.clock
@@ -136,7 +139,7 @@ class ExactSearch:
             clean.samples.offsets,
             clean.local,
         )
-        variances, n = ragged.means(local.variance, local.firsts), clean.samples.lengths
+        variances, n = local.mean_variance, clean.samples.lengths
         self._floors = np.maximum(local.resolution**2 / 12, 1e-12 * variances)
         df = len(self._cost.design) + 1 + (self._cost.logarithmic and not self._cost.centred)
         # In the units of the cost: that of white noise, and that of the user.

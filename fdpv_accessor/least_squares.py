@@ -1,12 +1,14 @@
 """The regression of each segment, read from its moments."""
 
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from . import ragged
+from .cores import share
 from .kernels.jit import Flags, Floats, Ints, frozen
-from .kernels.moments import COUNT, MEANS, moment_table, summarise_segments
+from .kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
+from .lazy import lazy
 
 
 class Regressions:
@@ -29,7 +31,8 @@ class Regressions:
     def of(cls, values: Floats, design: Floats, cuts: Ints) -> "Regressions":
         """Of one channel, on segments that are not empty."""
         moments = moment_table(len(cuts) - 1, len(design), 1)
-        summarise_segments(frozen(values)[None], frozen(design), cuts, moments)
+        given = frozen(values)[None], frozen(design), cuts, moments, kernel_shape(len(design), 1)[1]
+        share(partial(summarise_segments, *given), len(moments), len(values))
         return cls(moments, len(design), 1)
 
     @property
@@ -37,7 +40,7 @@ class Regressions:
         ranks: Floats = 1.0 + self.known.sum(axis=1)
         return ranks
 
-    @cached_property
+    @lazy
     def inverse(self) -> Floats:
         """The covariance of the coefficients under unit noise; 0 for those that are not known."""
         both = self.known[:, :, None] & self.known[:, None, :]

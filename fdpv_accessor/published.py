@@ -169,11 +169,11 @@ def _threshold(segmentation: Segmentation, estimates: Floats, window: int) -> Fl
             plain, segmentation.rules, np.array([window]) if not plain.white else None, p1
         ).noise.curves
         scale = np.array([float(window)])
-        df = max(noise.df(first, scale)[0], REPORT_DF)
+        df = max(noise.at(first, scale).df[0], REPORT_DF)
         square = (
             df * math.expm1(square / df) * (1 + math.sqrt(plain.kurtosis[0] / window))
         )  # as Student's t
-        variance = noise.variance(first, scale) * _local_variance(segmentation, window)
+        variance = noise.at(first, scale).variance * _local_variance(segmentation, window)
     if model == "mean":
         return np.sqrt(square * 2 / window * variance)
     if model == "slope":
@@ -201,8 +201,9 @@ def _local_variance(segmentation: Segmentation, window: int) -> Floats:
     n, step = int(signal.lengths[0]), 2 * window
     places = np.append(np.arange(0, n - step + 1, max(window // 2, 16)), n - step + 1)
     middles = (places[:-1] + places[1:]) // 2
-    sums = np.append(0, (signal.variance * np.diff(signal.edges)).cumsum())
+    sums = np.append(0, (signal.variance * np.diff(signal.blocks.edges)).cumsum())
     means = (
-        np.interp(middles + step, signal.edges, sums) - np.interp(middles, signal.edges, sums)
+        np.interp(middles + step, signal.blocks.edges, sums)
+        - np.interp(middles, signal.blocks.edges, sums)
     ) / step
     return np.maximum(means, signal.variance.min()).repeat(np.diff(places))

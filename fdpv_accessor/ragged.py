@@ -1,11 +1,13 @@
 """Arithmetic on many runs that are laid end to end, and that start at `offsets`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .kernels.jit import Floats, Ints, frozen
+from .cores import share
+from .kernels.jit import Flags, Floats, Ints, frozen
 from .kernels.moments import means_and_squares
 
 
@@ -31,6 +33,29 @@ def ranks(counts: Ints) -> Ints:
 
 def run_of(offsets: Ints, places: Ints) -> Ints:
     return offsets.searchsorted(places, "right") - 1
+
+
+def tiled(offsets: Ints, size: int) -> tuple[Ints, Ints]:
+    """The offsets of tiles of `size` to 2 `size` elements, or of whole runs, and each one's run."""
+    if offsets[-1] < 2 * size or (counts := np.maximum(lengths_of(offsets) // size, 1)).max() < 2:
+        return offsets, np.arange(len(offsets) - 1)
+    owner = owners(counts)
+    return np.append(offsets[owner] + size * ranks(counts), offsets[-1]), owner
+
+
+def selected(values: Floats, offsets: Ints, runs: Ints) -> tuple[Floats, Ints]:
+    """A copy of some runs, and their offsets."""
+    if len(runs) == len(offsets) - 1:
+        return values.copy(), offsets
+    counts = lengths_of(offsets)[runs]
+    return values[offsets[runs].repeat(counts) + ranks(counts)], offsets_of(counts)
+
+
+def distinct(ordered: Ints) -> Flags:
+    """Which elements differ from the one before."""
+    flags = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=flags[1:])
+    return flags
 
 
 def sums(values: NDArray[Any], offsets: Ints) -> Floats:
@@ -62,6 +87,6 @@ def spread(per_run: NDArray[Any], counts: Ints) -> NDArray[Any]:
 
 def moments(values: Floats, offsets: Ints) -> Floats:
     """Two rows: the mean of each run, and its sum of squares about that. NaN if it is empty."""
-    out = np.full((2, len(offsets) - 1), np.nan)
-    means_and_squares(frozen(values), offsets, out)
+    out = np.empty((2, len(offsets) - 1))
+    share(partial(means_and_squares, frozen(values), offsets, out), out.shape[1], len(values))
     return out

@@ -1,13 +1,14 @@
 """The valid samples of many series, in units that are safe to square, and their outliers."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from . import ragged
+from .blocks import Blocks
 from .chunks import Chunk
 from .kernels.jit import Floats, Ints, frozen
+from .lazy import lazy
 from .noise.local import LocalNoise
 from .noise.outliers import MOST_REACH, Outliers, find_outliers, no_outliers
 
@@ -45,7 +46,7 @@ class Samples:
             values, offsets, chunk.clock if clocked else NO_CLOCK, chunk.exog, scales, bounded
         )
 
-    @cached_property
+    @lazy
     def lengths(self) -> Ints:
         return ragged.lengths_of(self.offsets)
 
@@ -71,8 +72,8 @@ class Clean:
         """Clean bursts of at most `longest`. With `keep_ends`, one that ends a series is data."""
         if not samples.bounded:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
-        local = LocalNoise(samples.values, samples.offsets)
-        outliers = find_outliers(samples.values, local, longest)
+        local = LocalNoise(samples.values, Blocks(samples.offsets))
+        outliers = find_outliers(local, longest)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)
         uncleaned = samples.values
@@ -80,7 +81,7 @@ class Clean:
             values = samples.values.copy()
             values[outliers.places] = outliers.medians
             samples = samples.with_values(values)
-            local = LocalNoise(samples.values, samples.offsets)
+            local = LocalNoise(samples.values, local.blocks)
         return cls(samples, local, outliers, robust, uncleaned)
 
     def like(self, samples: Samples) -> "Clean":
@@ -88,7 +89,7 @@ class Clean:
         outliers = no_outliers(0)._replace(reach=self.outliers.reach, bound=self.outliers.bound)
         return Clean(
             samples,
-            LocalNoise(samples.values, samples.offsets),
+            LocalNoise(samples.values, Blocks(samples.offsets)),
             outliers,
             self.robust,
             samples.values,

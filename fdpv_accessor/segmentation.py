@@ -1,15 +1,16 @@
 """The series of one chunk, from their samples to their boundaries and tests."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from . import ragged
 from .background import Background
+from .blocks import Blocks
 from .chunks import Chunk
 from .inputs.request import Request
 from .kernels.jit import Flags, Floats, Ints, frozen
+from .lazy import lazy
 from .noise.outliers import MOST_REACH
 from .samples import NO_CLOCK, Clean, Samples
 from .search.channels import filled, joined
@@ -120,11 +121,11 @@ class Segmentation:
         for name in ("plain", "signal", "rules"):
             self.__dict__.pop(name, None)
 
-    @cached_property
+    @lazy
     def plain(self) -> Signal:
         return self.model.plain(self.clean)
 
-    @cached_property
+    @lazy
     def signal(self) -> Signal:
         clean = self.layout.aligned(self.clean)
         signal = self.model.signal(clean) or (
@@ -154,15 +155,15 @@ class Segmentation:
         return replace(
             signal,
             channels=frozen(channels.reshape(len(channels), -1)),
-            offsets=np.arange(len(signal.offsets)) * len(frames),
+            blocks=Blocks(np.arange(len(signal.offsets)) * len(frames)),
         )
 
-    @cached_property
+    @lazy
     def _known(self) -> Ints:
         known = self.request.known
         return np.empty(0, np.int64) if known is None else self.layout.places(known)
 
-    @cached_property
+    @lazy
     def _pauses(self) -> Ints:
         request, layout = self.request, self.layout
         if request.max_gap == np.inf:
@@ -170,7 +171,7 @@ class Segmentation:
         shifts = request.timeline.clock_shifts
         return request.pauses(layout.clock, None if shifts is None else layout.of_rows(shifts))
 
-    @cached_property
+    @lazy
     def rules(self) -> Rules:
         request, signal, layout = self.request, self.signal, self.layout
         stride, count = signal.stride, request.options.n_changes

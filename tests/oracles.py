@@ -90,6 +90,16 @@ def opening(values):
     return _triples(values).min(axis=2).max(axis=1)
 
 
+def pool_blocks(steps, resolution):
+    """Each block's robust standard deviation and variance, and three means over the blocks."""
+    smaller, _, _, second, fourth, magnitude = steps
+    std = louder_side(np.minimum(smaller, 2 * opening(smaller)) / 0.661).clip(resolution / 2)
+    own = np.minimum(second / 2, (5.001 * std) ** 2)
+    variance = np.minimum(louder_side(own), 4 * own).clip(max(resolution**2 / 12, 1e-100))
+    variance = np.maximum(variance, (1e-11 * (magnitude + 32 * smaller)) ** 2)
+    return std, variance, np.mean([variance, second / variance / 2, fourth / variance**2], axis=1)
+
+
 def step_mean(values, edges, start, stop):
     whole = (edges[:-1] >= start) & (edges[1:] <= stop)
     if whole.sum() >= 2:
@@ -227,6 +237,24 @@ def allan_sums(z, x, local, cuts, size, scales):
         df[max(level - 1, 0)] += (b - a) / size - p - df.sum()
         sums[3] += df
     return sums
+
+
+def floored(variances, df, fitted):
+    """Within `fitted` boundaries, each variance falls only so far from any before it."""
+    variances, falls = variances.clip(0.01), 30 / (30 + df / (fitted + 1)) * (fitted > 0)
+    return np.array(
+        [
+            max(variances[i] * falls[i + 1 : j + 1].prod() for i in range(j + 1))
+            for j in range(len(df))
+        ]
+    )
+
+
+def marginal_variance(variances, octave, length):
+    """From V at 2 ** octave samples and at each double of that."""
+    below = min(variances[0], 1) * np.geomspace(1, max(variances[0], 1), octave + 1)[:-1]
+    sizes = 2.0 ** np.arange(octave + len(variances))
+    return (np.append(below, variances) / (2 * sizes))[sizes <= max(length, 2**octave)].sum()
 
 
 def fit_noise(variances, df, shapes, prices):

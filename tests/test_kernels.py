@@ -1,6 +1,7 @@
 """Each kernel against its oracle. Arrays have the forms that the package passes, so that nothing
 is compiled a second time."""
 
+from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -9,12 +10,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import naive
 import oracles
+from fdpv_accessor import ragged
+from fdpv_accessor.blocks import NO_ROWS, Blocks
 from fdpv_accessor.exact import Problem
 from fdpv_accessor.kernels import (
     allan,
     blocks,
+    curve,
     cycles,
     derivative,
+    local,
     locate,
     moments,
     partition,
@@ -69,33 +74,66 @@ def layout(lengths):
     return offsets, np.concatenate([*starts, offsets[-1:]]), offsets_of(list(map(len, starts)))
 
 
+def in_parts(job, count):
+    """As the cores share a kernel."""
+    for first, stop in pairwise([0, count // 3, count // 3 + 1, count]):
+        job(first, stop)
+
+
 def with_cuts(rng, offsets, count):
     return np.union1d(offsets, rng.integers(offsets[0], offsets[-1], count))
 
 
-def table(z, x, cuts, local=None, scratch=1):
-    m = moments.moment_table(len(cuts) - 1 + scratch, len(x), len(z))
+def table(z, x, cuts, noise=None, scratch=1):
+    count, grid = len(cuts) - 1, Blocks(cuts[[0, -1]])
+    m = moments.moment_table(count + scratch, len(x), len(z))
     if len(x):
-        moments.summarise_segments(z, x, cuts, m)
+        moments.summarise_segments(z, x, cuts, m, shape(z, x)[1], 0, count)
     else:
-        moments.average_segments(z, cuts, m)
-    if local is not None:
-        m[: len(cuts) - 1, moments.LOCAL_VARIANCE] = [local[a:b].mean() for a, b in pairwise(cuts)]
+        ones = frozen(np.ones((1, grid.firsts[-1])))
+        moments.average_segments(z, grid.octet_means(z), ones, grid.table, cuts, m, 0, count)
+    if noise is not None:
+        m[:count, moments.LOCAL_VARIANCE] = [noise[a:b].mean() for a, b in pairwise(cuts)]
     return m
+
+
+def shape(z, x):
+    return moments.kernel_shape(len(x), len(z))
 
 
 def close(got, expected, tolerance=1e-7):
     assert_allclose(got, expected, rtol=tolerance, atol=tolerance, equal_nan=False)
 
 
+def test_blocks_know_their_edges():
+    offsets, edges, firsts = layout(LENGTHS)
+    assert_array_equal(Blocks(offsets).edges, edges)
+    assert_array_equal(Blocks(offsets).firsts, firsts)
+
+
 @each_kind
 def test_survey(rng, kind):
     offsets, edges, firsts = layout(LENGTHS * 3)
-    y, out = draw(rng, kind, offsets[-1]), np.zeros((6, firsts[-1]))
-    blocks.survey(y, edges, firsts, 7.566, out)
+    y, out = draw(rng, kind, offsets[-1]), np.full((6, firsts[-1]), np.nan)
+    for first, stop in pairwise(firsts[[0, 5, 20, -1]]):
+        local.survey(y, Blocks(offsets).table, out, first, stop)
     for a, b in pairwise(firsts):
         own = edges[a : b + 1]
-        close(out[:, a:b], oracles.survey(y[own[0] : own[-1]], own - own[0], 7.566, blocks.TIE))
+        expected = oracles.survey(y[own[0] : own[-1]], own - own[0], local.GROSS_STEP, local.TIE)
+        close(out[:, a:b], expected)
+
+
+@each_kind
+def test_pool_blocks(rng, kind):
+    firsts, resolution = offsets_of(LENGTHS), rng.choice([0, 0, 1.5], len(LENGTHS))
+    steps = np.abs([draw(rng, kind, firsts[-1]) for _ in range(6)])
+    steps[local.MAGNITUDE] *= 10.0 ** rng.integers(0, 12, firsts[-1])
+    out, summary = np.empty((3, firsts[-1])), np.empty((3, len(LENGTHS)))
+    local.pool_blocks(steps, firsts, resolution, out, summary)
+    for s, (a, b) in enumerate(pairwise(firsts)):
+        std, variance, means = oracles.pool_blocks(steps[:, a:b], resolution[s])
+        assert_allclose(out[:2, a:b], [std, variance], rtol=1e-12)
+        assert_allclose(summary[:, s], means, rtol=1e-12)
 
 
 @each_kind
@@ -103,7 +141,7 @@ def test_bend_roots(rng, kind):
     offsets, edges, firsts = layout(LENGTHS)
     y, out = draw(rng, kind, offsets[-1]), np.full(offsets[-1], np.nan)
     limits = rng.uniform(0.5, 1, (3, firsts[-1])) * [[0.2], [2], [1]]
-    blocks.bend_roots(y, edges, firsts, limits, out)
+    in_parts(partial(local.bend_roots, y, Blocks(offsets).table, limits, out), firsts[-1])
     limits = limits.repeat(np.diff(edges), axis=1)
     for a, b in pairwise(offsets):
         close(out[a:b], oracles.bend_roots(y[a:b], *limits[:, a:b]))
@@ -111,68 +149,54 @@ def test_bend_roots(rng, kind):
 
 def test_magnitudes():
     series = [[], [-0.0], [1, -3, 2], [5e-324], [1e308, -np.inf], [np.inf, -np.nan, 1], range(99)]
-    out = np.empty(len(series), np.int64)
+    offsets, out = offsets_of(list(map(len, series))), np.empty((2, len(series)), np.int64)
     bits = frozen(np.concatenate(series)).view(np.int64)
-    blocks.magnitudes(bits, offsets_of(list(map(len, series))), out)
-    assert_array_equal(out.view(float), [np.abs(own).max(initial=0) for own in series])
+    blocks.magnitudes(bits, offsets, out[0], 0, 3)
+    blocks.magnitudes(bits, offsets, out[1], 3, len(bits))
+    expected = [np.abs(own).max(initial=0) for own in series]
+    assert_array_equal(out.max(axis=0).view(float), expected)
 
 
 @each_kind
-@pytest.mark.parametrize("name", ["louder_side", "opening"])
-def test_smoothers(rng, kind, name):
-    offsets = offsets_of(LENGTHS)
-    values, out = np.abs(draw(rng, kind, offsets[-1])), np.empty(offsets[-1])
-    getattr(blocks, name)(values, offsets, out)
-    for a, b in pairwise(offsets):
-        close(out[a:b], getattr(oracles, name)(values[a:b]), 1e-13)
-
-
 @pytest.mark.parametrize("count", [0, 10, 40, 400])
-@pytest.mark.parametrize("step", [1, 3])
-def test_step_means(rng, count, step):
+def test_average_segments(rng, kind, count):
     offsets, edges, firsts = layout([*LENGTHS, 1023, 95, 127, 640])
-    values, cuts = rng.random(firsts[-1]), with_cuts(rng, offsets, count)
+    grid, z = Blocks(offsets), regression_data(rng, kind, offsets[-1], 0, 2)[0]
+    variance, cuts = frozen(rng.random((1, firsts[-1]))), with_cuts(rng, offsets, count)
     cuts = np.union1d(cuts, rng.choice(edges, count // 4))
-    starts, stops = cuts[:-1:step].copy(), cuts[1::step].copy()
-    out = np.empty(len(starts))
-    blocks.step_means(values, edges, starts, stops, out)
-    close(out, [oracles.step_mean(values, edges, *run) for run in zip(starts, stops, strict=True)])
+    m, given = np.empty((len(cuts) - 1, 4)), (z, grid.octet_means(z), variance, grid.table, cuts)
+    in_parts(partial(moments.average_segments, *given, m), len(m))
+    for row, (a, b) in zip(m, pairwise(cuts), strict=True):
+        expected = b - a, oracles.step_mean(variance[0], edges, a, b), *z[:, a:b].mean(axis=1)
+        close(row, expected, 1e-13)
 
 
 @each_kind
-@pytest.mark.parametrize("size", [1, 2, 3, 4, 8, 16, 64])
-def test_block_means(rng, kind, size):
-    offsets, sizes = offsets_of(LENGTHS), rng.choice([size, size, 2], len(LENGTHS))
-    z, firsts = regression_data(rng, kind, offsets[-1], 0, 2)[0], offsets_of(LENGTHS // sizes)
-    out = np.empty((2, firsts[-1]))
-    blocks.block_means(z, offsets, sizes, firsts, out)
-    for y, got in zip(z, out, strict=True):
-        parts = map(oracles.block_means, np.split(y, offsets[1:-1]), sizes)
+@pytest.mark.parametrize("octave", range(8))
+@pytest.mark.parametrize("by_octets", [False, True])
+def test_block_means(rng, kind, octave, by_octets):
+    grid = Blocks(offsets_of([*LENGTHS, 1023, 512]))
+    z, variance = regression_data(rng, kind, grid.samples, 0, 2)[0], rng.random(grid.firsts[-1])
+    runs = grid.runs(octave + rng.integers(0, 2, len(grid.series)))
+    out, octets = np.empty((3, runs.firsts[-1])), grid.octet_means(z) if by_octets else NO_ROWS
+    given = z, octets, frozen(variance)[None], grid.table, *runs.tiled(3), out
+    in_parts(partial(blocks.block_means, *given), out.shape[1])
+    for y, got in zip(z, out, strict=False):
+        parts = map(oracles.block_means, np.split(y, grid.offsets[1:-1]), 2**runs.octaves)
         close(got, np.concatenate(list(parts)), 1e-13)
-
-
-@pytest.mark.parametrize("octave", range(-5, 3))
-def test_regrid(rng, octave):
-    lengths = np.array([*LENGTHS, 1023, 512])
-    firsts, octaves = layout(lengths)[2], octave + rng.integers(0, 2, len(lengths))
-    counts = lengths // (blocks.BLOCK * 2.0**octaves)
-    values, new = rng.random(firsts[-1]), offsets_of(counts.astype(np.int64))
-    out = np.empty(new[-1])
-    blocks.regrid(values, firsts, octaves, new, out)
-    parts = map(oracles.regrid, np.split(values, firsts[1:-1]), octaves, np.diff(new))
-    close(out, np.concatenate(list(parts)))
+    own = np.split(variance, grid.firsts[1:-1]), runs.octaves - 5, np.diff(runs.firsts)
+    close(out[2], np.concatenate(list(map(oracles.regrid, *own))))
 
 
 @each_kind
 def test_sums_of_segments(rng, kind):
     cuts = offsets_of([0, *LENGTHS, 0, 2])
     y, fourth = draw(rng, kind, cuts[-1]), np.empty(len(cuts) - 1)
-    out, parts = np.full((2, len(fourth)), -1.0), np.split(y, cuts[1:-1])
-    blocks.fourth_powers(y, cuts, fourth)
-    moments.means_and_squares(y, cuts, out)
+    in_parts(partial(local.fourth_powers, y, cuts, fourth), len(fourth))
+    parts = np.split(y, cuts[1:-1])
     close(fourth, [(own**4).sum() for own in parts])
-    expected = [(own.mean(), own.var() * len(own)) if len(own) else (-1, -1) for own in parts]
-    close(out.T, expected, 1e-12)
+    expected = [(own.mean(), own.var() * len(own)) if len(own) else [np.nan] * 2 for own in parts]
+    assert_allclose(ragged.moments(y, cuts).T, expected, rtol=1e-12, atol=1e-12)
 
 
 @each_kind
@@ -185,7 +209,7 @@ def test_find_spikes(rng, kind, reach):
         [edges[:-1], edges[1:], offsets[owner], offsets[owner + 1], np.full(len(owner), reach)]
     )
     places, medians = np.empty(len(y), np.int64), np.empty(len(y))
-    count = spikes.find_spikes(y, spans, np.full(len(owner), 2.0), np.empty(25), places, medians)
+    count = spikes.find_spikes(y, spans, np.full(len(owner), 2.0), places, medians)
     expected = [
         (a + i, median)
         for a, b in pairwise(offsets)
@@ -216,22 +240,20 @@ def test_short_runs_are_real_and_come_from_all_along(rng, hold):
 @pytest.mark.parametrize(("contrasts", "c"), [(STEP, 1), (STEP, 3), (KINK_AND_JUMP, 2)])
 def test_scan(rng, kind, contrasts, c):
     firsts, series = offsets_of(LENGTHS), len(LENGTHS)
-    z, local = regression_data(rng, kind, firsts[-1], 0, c)[0], rng.uniform(0.5, 2, firsts[-1])
-    sizes, wanted = 2 ** rng.integers(0, 3, series), rng.integers(0, 3, series)
+    z, noise = regression_data(rng, kind, firsts[-1], 0, c)[0], rng.uniform(0.5, 2, firsts[-1])
+    octaves, wanted = rng.integers(0, 3, (2, series))
     raised, most = rng.choice([1.0, 5.0], series), max(LENGTHS)
-    variances, peaks = np.full((series, 2, 6), -1.0), np.zeros(firsts[-1] + 1, bool)
-    work = np.empty((c + 1, most // 2 + 1)), np.empty(most)
-    means = np.vstack([z, local])
-    derivative.scan(
-        means, firsts, sizes, wanted, contrasts, raised, 20.0, 0.01, *work, variances, peaks
-    )
+    spreads, peaks = np.full((2, 1 + series, 6), -1.0), np.zeros(firsts[-1] + 1, bool)
+    means = np.pad(np.vstack([z, noise]), [(0, 0), (0, most // 2)])
+    given = firsts, octaves, np.array(LENGTHS) << octaves, wanted, raised, contrasts
+    derivative.scan(means, *given, np.empty(most), spreads, peaks, 1)
     for s, (a, b) in enumerate(pairwise(firsts)):
         relative, typical, places = oracles.scan(
-            z[:, a:b], local[a:b], sizes[s], contrasts, raised[s], 20.0, 0.01
+            z[:, a:b], noise[a:b], 2 ** octaves[s], contrasts, raised[s], 20.0, 0.01
         )
-        got, asked = variances[s, :, : len(relative)], slice(wanted[s], wanted[s] + 2)
+        got, asked = spreads[:, 1 + s, : len(relative)], slice(wanted[s], wanted[s] + 2)
         close(got[derivative.RELATIVE], relative)
-        close(got[derivative.TYPICAL, asked], typical[asked])
+        close(got[derivative.TYPICAL, asked] ** 2, typical[asked])
         assert set(np.flatnonzero(peaks[a:b])) == places
 
 
@@ -264,11 +286,12 @@ def test_a_collinear_regressor_has_no_coefficient(rng):
 def test_neighbour_gains(rng, kind, q, c):
     cuts = offsets_of([1, *LENGTHS])
     z, x = regression_data(rng, kind, cuts[-1], q, c)
-    local, rows = rng.uniform(0.1, 9, cuts[-1]), np.arange(1, len(cuts) - 1)
-    kurtosis, out = rng.choice([0.0, 6.0], len(rows)), np.empty((2, len(rows)))
-    moments.neighbour_gains(table(z, x, cuts, local), rows, kurtosis, q, c, out)
+    noise, rows = rng.uniform(0.1, 9, cuts[-1]), np.arange(1, len(cuts) - 1)
+    kurtosis, out = rng.choice([0.0, 6.0], len(rows)), np.empty((3, len(rows)))
+    moments.neighbour_gains(table(z, x, cuts, noise), rows, kurtosis, *shape(z, x), out)
     close(out[0], [oracles.gain(z, x, *cuts[k - 1 : k + 2]) for k in rows], 1e-6)
-    close(out[1], [oracles.welch(local, *cuts[k - 1 : k + 2], kurtosis[k - 1]) for k in rows])
+    close(out[1], [oracles.welch(noise, *cuts[k - 1 : k + 2], kurtosis[k - 1]) for k in rows])
+    close(out[2], [oracles.welch(noise, *cuts[k - 1 : k + 2], 0) for k in rows])
 
 
 @pytest.mark.parametrize("kind", ["noise", "flat", "offset"])
@@ -276,17 +299,17 @@ def test_neighbour_gains(rng, kind, q, c):
 def test_merge_upwards(rng, kind, q, c):
     offsets, ceilings = offsets_of([1, 5, 120, 2, 90]), np.array([9, 1e300, 1e300, 3, 6])
     z, x = regression_data(rng, kind, offsets[-1], q, c)
-    local, frame = np.exp(rng.normal(size=22)).repeat(10), np.union1d(offsets, [60])
+    noise, frame = np.exp(rng.normal(size=22)).repeat(10), np.union1d(offsets, [60])
     cuts, kurtosis, least = with_cuts(rng, frame, 40), rng.random(5), np.array([1, 2, 6, 1, 3])
-    strengths, variances = np.full(len(cuts), np.inf), np.zeros(len(cuts))
-    given = table(z, x, cuts, local), cuts.searchsorted(offsets), np.isin(cuts, frame), q, c
-    work = np.empty(len(cuts), np.int64), np.empty(len(cuts))
-    partition.merge_upwards(*given, 2**0.5, ceilings, kurtosis, least, *work, strengths, variances)
+    strengths, variances = np.full((2, len(cuts)), np.inf)
+    given = table(z, x, cuts, noise), cuts.searchsorted(offsets), np.isin(cuts, frame), *shape(z, x)
+    work = np.arange(len(cuts)), np.full(len(cuts), -1.0)
+    partition.merge_upwards(*given, ceilings, kurtosis, least, *work, strengths, variances)
     assert np.isinf(strengths[np.isin(cuts, frame)]).all()
     for s, (a, b) in enumerate(pairwise(offsets)):
         own = cuts[(cuts >= a) & (cuts <= b)]
         expected = oracles.merge_upwards(
-            z, x, local, own, frame, 2**0.5, ceilings[s], kurtosis[s], least[s]
+            z, x, noise, own, frame, 2**0.5, ceilings[s], kurtosis[s], least[s]
         )
         for got, at_cuts in zip((strengths, variances), expected, strict=True):
             close(got[cuts.searchsorted(list(at_cuts))], list(at_cuts.values()))
@@ -308,7 +331,7 @@ def test_best_partition(rng, kind, q, c):
         latest = cuts.searchsorted(cuts - least, "right") - 1
         work = np.empty((2, beam), np.int64), np.empty(beam), np.zeros(count, np.int64)
         m = table(z, x, cuts, scratch=beam + 1)
-        partition.best_partition(m, fixed, prices, latest, q, c, *work, chosen)
+        partition.best_partition(m, fixed, prices, latest, *shape(z, x), *work, chosen)
         allowed = (cuts - cuts[:, None] >= least) | (fixed & fixed[:, None])
         costs, path = np.where(allowed, squares + prices, np.inf), np.flatnonzero(chosen)
         total = costs[path[:-1], path[1:]].sum()
@@ -321,11 +344,12 @@ def test_best_partition(rng, kind, q, c):
 def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, price=0.0, noise=(1, 1), bounds=None):
     """Of one series, all of whose inner cuts move."""
     (q, c), cuts, places = (len(x), len(z)), np.array(cuts), locate.PLACES
-    moving = [(k, least, min(cuts[k + 1], cuts[-1] - 1)) for k in range(1, len(cuts) - 1)]
+    moving = [(k, least, min(cuts[k + 1], cuts[-1] - 1), 0) for k in range(1, len(cuts) - 1)]
     locate.relocate(
         z,
+        Blocks(cuts[[0, -1]]).octet_means(z),
         x if q else None,
-        clock,
+        clock if len(clock) else None,
         cuts,
         np.array(moving),
         span,
@@ -429,30 +453,30 @@ def test_pack(rng, span):
 def test_allan_variances(rng, kind, q, c):
     offsets, sizes = offsets_of([1, 3, 70, 131, 9]), [1, 1, 1, 4, 2]
     z, x = regression_data(rng, kind, offsets[-1], q, c)
-    local, frame = rng.uniform(0.5, 2, offsets[-1]), np.union1d(offsets, [30])
-    cuts, rows = with_cuts(rng, frame, 12), np.vstack([z, x, local])
+    noise, frame = rng.uniform(0.5, 2, offsets[-1]), np.union1d(offsets, [30])
+    cuts, rows = with_cuts(rng, frame, 12), np.vstack([z, x, noise])
     strengths = np.where(np.isin(cuts, frame), np.inf, rng.integers(1, 5, len(cuts)))
     parts = [
         np.array([oracles.block_means(y[a:b], size) for y in rows])
         for (a, b), size in zip(pairwise(offsets), sizes, strict=True)
     ]
     ends, firsts = cuts.searchsorted(offsets), offsets_of([part.shape[1] for part in parts])
-    rungs = np.column_stack([ends[:-1], ends[1:], firsts[:-1], sizes]).repeat(3, axis=0)
+    rungs = np.column_stack([ends[:-1], ends[1:], firsts[:-1], [0, 0, 0, 2, 1]]).repeat(3, axis=0)
     prices, kurtosis = np.tile([0.5, 2, 9], 5), rng.random(15)
-    sums, summary, work = np.zeros((15, 4, 7)), np.zeros((15, 3)), np.empty((c + 2, 106))
-    given = np.hstack(parts), table(z, x, cuts, local, 3), cuts, strengths, rungs, prices, kurtosis
-    allan.allan_variances(*given, q, c, work, sums, summary)
-    for r, (first, last, _, size) in enumerate(rungs):
+    sums, summary, work = np.zeros((15, 4, 7)), np.zeros((3, 15)), np.empty((c + 2, 106))
+    given = np.hstack(parts), table(z, x, cuts, noise, 3), cuts, strengths, rungs, prices, kurtosis
+    in_parts(partial(allan.allan_variances, *given, *shape(z, x), work, sums, summary), 15)
+    for r, (first, last, _, octave) in enumerate(rungs):
         own = cuts[first : last + 1][strengths[first : last + 1] > prices[r]]
         a, b = own[0], own[-1]
-        expected = oracles.allan_sums(z[:, a:b], x[:, a:b], local[a:b], own - a, size, 7)
+        expected = oracles.allan_sums(z[:, a:b], x[:, a:b], noise[a:b], own - a, 2**octave, 7)
         close(sums[r], expected, 1e-5)
         expected = np.zeros(3)
         for (a, at), (_, b) in pairwise(pairwise(own)):
             if at not in frame:
-                gain = oracles.gain(z, x, a, at, b) / oracles.welch(local, a, at, b, kurtosis[r])
+                gain = oracles.gain(z, x, a, at, b) / oracles.welch(noise, a, at, b, kurtosis[r])
                 expected += 1, 1 / max(gain, prices[r]), np.log((at - a) * (b - at)) / 2
-        close(summary[r], expected, 1e-5)
+        close(summary[:, r], expected, 1e-5)
 
 
 def test_fit_noise(rng):
@@ -461,21 +485,36 @@ def test_fit_noise(rng):
     df = rng.uniform(100, 900, (rows, 1)) / 2**level * (level < np.arange(rows)[:, None] % 9)
     growth = rng.choice([1.0, 1.3, 2.0, 4.0], (rows, 1)) ** level
     variances = growth * rng.chisquare(df + 1) / (df + 1)
-    prices = np.column_stack([np.full(rows, 4.0), rng.choice([4, 12, 1e300], rows)])
-    curves, work = np.zeros((2, rows, scales)), np.empty((3, scales, SHAPES.shape[1]))
-    allan.fit_noise(variances, df, SHAPES, prices, work, curves)
+    variances[::4] /= 5.0**level
+    prices, fitted = rng.choice([4, 12, 1e300], rows), rng.choice([0.0, 1, 40], rows)
+    independent, sums = rng.uniform(0.4, 1, rows), np.zeros((rows, 4, scales))
+    sums[:, allan.PAIRS], sums[:, allan.DF], sums[:, allan.ENERGY] = 7, df, variances * 7 * 3
+    curves, work = np.zeros((2, rows, scales)), (np.empty((4, scales)), np.empty((scales * 17, 5)))
+    curve.fit_noise(sums, fitted, 3, independent, prices, SHAPES, *work, curves)
     for r in range(rows):
-        close(curves[:, r], oracles.fit_noise(variances[r], df[r], 1 / SHAPES[1], prices[r]))
+        floored, own = oracles.floored(variances[r], df[r], fitted[r]), df[r] * 3 * independent[r]
+        close(curves[:, r], oracles.fit_noise(floored, own, 1 / SHAPES[1], (4, prices[r])))
 
 
 def test_read_curves(rng):
-    curves, octaves, last = rng.normal(size=(6, 6)), rng.integers(0, 3, 6), np.arange(6)
+    curves, octaves, last = rng.normal(size=(2, 6, 6)), rng.integers(0, 3, 6), np.arange(6)
     lengths = np.append(2.0 ** np.arange(-1, 9).repeat(6), 2 ** rng.uniform(-1, 9, 60))
-    rows, out = np.tile(np.arange(6), 20), np.empty(120)
-    allan.read_curves(curves, rows, lengths, octaves, last, out)
-    for r, length, got in zip(rows, lengths, out, strict=True):
-        levels = np.arange(last[r] + 1)
-        close(got, np.interp(np.log2(length), octaves[r] + levels, curves[r, levels]))
+    rows, out = np.tile(np.arange(6), 20), np.empty((3, 120))
+    curve.read_curves(curves, octaves, last, rows, lengths, out)
+    for r, length, got in zip(rows, lengths, out.T, strict=True):
+        scales, own = octaves[r] + np.arange(last[r] + 1), curves[:, r, : last[r] + 1]
+        log, doubt = (np.interp(np.log2(length), scales, values) for values in own)
+        peak = own[0, :-1][2.0 ** scales[:-1] >= length].max(initial=log)
+        close(got, [np.exp(log), doubt, np.exp(peak - log)])
+
+
+def test_marginal_variances(rng):
+    curves, octaves, last = rng.normal(size=(2, 60, 6)), rng.integers(0, 4, 60), np.arange(60) % 6
+    lengths, out = 2 ** rng.uniform(-1, 9, 60), np.empty(60)
+    curve.marginal_variances(curves, octaves, last, lengths, out)
+    for r, got in enumerate(out):
+        own = np.exp(curves[0, r, : last[r] + 1])
+        close(got, oracles.marginal_variance(own, octaves[r], lengths[r]))
 
 
 @each_kind

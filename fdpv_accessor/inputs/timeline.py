@@ -1,7 +1,6 @@
 """Which rows make which series, in what order, and how far apart they lie."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..kernels.jit import Flags, Floats, Ints
+from ..lazy import lazy
 from .durations import Duration
 from .spacing import median_spacings
 from .stamps import TICK_SECONDS, read_stamps
@@ -36,7 +36,7 @@ class Timeline:
     def groups(self) -> int:
         return len(self.offsets) - 1
 
-    @cached_property
+    @lazy
     def clock(self) -> Floats:
         """The abscissa as floats, counted from the start of each group to keep its precision."""
         ticks = self.ticks
@@ -51,7 +51,7 @@ class Timeline:
             origin = np.repeat(ticks[self.offsets[:-1]], np.diff(self.offsets))
         return np.subtract(ticks, origin, out=np.empty(len(ticks)))
 
-    @cached_property
+    @lazy
     def spacings(self) -> Floats:
         """The median step of each group's rows."""
         return median_spacings(self.clock, self.offsets)
@@ -60,7 +60,7 @@ class Timeline:
     def calendar(self) -> str:
         return getattr(self.times, "calendar", None) or "standard"
 
-    @cached_property
+    @lazy
     def clock_shifts(self) -> Floats | None:
         """How far the local clock is ahead of UTC at each row, in ticks; None if it never moves."""
         if getattr(self.times, "tz", None) is None:

@@ -2,101 +2,95 @@
 
 import math
 
-from .blocks import halve
 from .jit import Flags, Floats, Ints, helper, index, kernel
 
-# The two variances that `scan` gives at each scale.
+# The two measures of its spread that `scan` gives at each scale.
 RELATIVE, TYPICAL = range(2)
+# Its variance is winsorised at this many times that of the scale before. Smooth noise grows
+# eightfold from one to the next, so what is larger still is a change.
+WINSOR = 20.0
+# V is never less than this, so that rounding cannot make changes in data that have no noise.
+LEAST_RELATIVE = 0.01
 
 
 @helper
-def _add_energy(a: Floats, weights: Floats, energy: Floats, first: bool) -> None:
-    w1, w2, w3 = weights[1], weights[2], weights[3]
-    for i in range(len(energy)):
-        origin = a[i]  # the weights sum to 0
-        contrast = w1 * (a[i + 1] - origin) + w2 * (a[i + 2] - origin) + w3 * (a[i + 3] - origin)
-        energy[i] = contrast * contrast + (0.0 if first else energy[i])
-
-
-@helper
-def _mean_root(energy: Floats) -> float:
-    total = 0.0
-    for i in range(len(energy)):
-        total += math.sqrt(energy[i])
-    return total / len(energy)
-
-
-@helper
-def _standardise(energy: Floats, local: Floats, scale: float, cap: float) -> float:
-    """Divide each window's energy by its local variance. Returns their mean, cut at `cap`."""
-    total = 0.0
-    for i in range(len(energy)):
-        value = energy[i] * 4 * scale / (local[i] + local[i + 1] + local[i + 2] + local[i + 3])
-        energy[i] = value
-        total += value if value < cap else cap
-    return total / len(energy)
+def halve(rows: Floats, stop: int, source: int, target: int, count: int) -> None:
+    """In the rows up to `stop`, write the means of `count` pairs to other columns."""
+    for r in range(stop):
+        for i in range(count):
+            t = source + 2 * i
+            rows[r, index(target + i)] = (rows[r, index(t)] + rows[r, index(t + 1)]) / 2
 
 
 @kernel
 def scan(
     means: Floats,
     firsts: Ints,
-    sizes: Ints,
+    octaves: Ints,
+    lengths: Ints,
     wanted: Ints,
-    contrasts: Floats,
     raised: Floats,
-    cap: float,
-    least: float,
-    spare: Floats,
+    contrasts: Floats,
     energy: Floats,
-    variances: Floats,
+    spreads: Floats,
     peaks: Flags,
+    row: int,
 ) -> None:
     """Mark the peaks of the squared filtered derivative at every scale, and measure its variance.
 
-    `means` has a row of block means for each channel, then one of local variances; it is
-    overwritten. A window is four blocks, on which the `contrasts` are orthonormal, and its energy
-    is their mean square. On blocks of 2 ** j, `variances[s, RELATIVE, j]` gets the mean energy in
-    local variances, winsorised at `cap` times that of the scale before, and at `least` that.
-    At the scales `wanted[s]` and the next, TYPICAL gets the squared mean of its roots, unscaled.
-    A peak must pass the level that about √N of N windows would pass under white noise,
-    or under noise whose V is `raised[s]`.
+    `means` has a row of block means for each channel, then one of local variances, and spare
+    columns for half a run; it is overwritten. Run s has blocks of 2 ** octaves[s] samples.
+    A window is four blocks, on which the `contrasts` are orthonormal, and its energy is their mean
+    square. On 2 ** j blocks, `spreads[RELATIVE, row + s, j]` gets the winsorised mean energy in
+    local variances. At the scales `wanted[s]` and the next, TYPICAL gets its mean root, unscaled.
+    A peak must pass the level that about √N of the N windows in `lengths[s]` samples would pass
+    under white noise, or under noise whose V is `raised[s]`.
     """
     channels = len(means) - 1
     df = channels * len(contrasts)
-    for s in range(len(sizes)):
+    for s in range(len(octaves)):
         first, count, level = firsts[s], firsts[s + 1] - firsts[s], 0
-        here, there, at, other = means, spare, first, 0
-        variance = float(sizes[s])
+        at, other, variance = first, firsts[len(octaves)], float(1 << octaves[s])
         while count >= 2:
             # No window fits nearer to an end, so the place next to each is always tried.
-            peaks[first + (1 << level)] = peaks[first + ((count - 1) << level)] = True
+            peaks[index(first + (1 << level))] = peaks[index(first + (count - 1 << level))] = True
             if count < 4:
                 break
-            own, scale = energy[: count - 3], (sizes[s] << level) / df
-            for c in range(channels):
-                for k in range(len(contrasts)):
-                    _add_energy(here[c, at:], contrasts[k], own, c + k == 0)
+            windows, scale = count - 3, (1 << octaves[s] + level) / df
+            for j in range(df):
+                c, k = index(j // len(contrasts)), index(j % len(contrasts))
+                w1, w2, w3 = contrasts[k, 1], contrasts[k, 2], contrasts[k, 3]
+                for i in range(windows):
+                    t = at + i
+                    origin = means[c, index(t)]  # the weights sum to 0
+                    contrast = w1 * (means[c, index(t + 1)] - origin)
+                    contrast += w2 * (means[c, index(t + 2)] - origin)
+                    contrast += w3 * (means[c, index(t + 3)] - origin)
+                    energy[i] = contrast * contrast + (energy[i] if j else 0.0)
             if 0 <= level - wanted[s] <= 1:
-                variances[s, TYPICAL, level] = _mean_root(own) ** 2 * scale
-            variance = max(_standardise(own, here[channels, at:], scale, cap * variance), least)
-            variances[s, RELATIVE, level] = variance
+                total = 0.0
+                for i in range(windows):
+                    total += math.sqrt(energy[i])
+                spreads[TYPICAL, row + s, level] = total / windows * math.sqrt(scale)
+            total, cap, c = 0.0, WINSOR * variance, index(channels)
+            for i in range(windows):
+                t = at + i
+                local = means[c, index(t)] + means[c, index(t + 1)]
+                local += means[c, index(t + 2)] + means[c, index(t + 3)]
+                value = energy[i] = energy[i] * 4 * scale / local
+                total += value if value < cap else cap
+            variance = spreads[RELATIVE, row + s, level] = max(total / windows, LEAST_RELATIVE)
 
-            limit = (
-                (math.sqrt(df) - 1 + math.sqrt(math.log(count))) ** 2
-                * min(variance, raised[s])
-                / df
-            )
-            for lo in range(0, count - 3, 32):  # most stretches hold no peak
-                hi, over = min(lo + 32, count - 3), 0
-                for i in range(hi - lo):
-                    over += own[index(lo + i)] > limit
-                for i in range(lo, hi if over else lo):
-                    beside = max(own[max(i - 1, 0)], own[min(i + 1, count - 4)])
-                    if own[i] > limit and own[i] * (1 + 1e-9) >= beside:  # rounding breaks no tie
-                        peaks[first + ((i + 2) << level)] = True
+            root = math.sqrt(df) - 1 + math.sqrt(math.log(lengths[s] >> octaves[s] + level))
+            limit, i = root * root * min(variance, raised[s]) / df, 0
+            while i < windows:
+                value = energy[index(i)]
+                if value > limit:
+                    beside = max(energy[index(i - (i > 0))], energy[index(i + (i + 1 < windows))])
+                    if value * (1 + 1e-9) >= beside:  # rounding breaks no tie
+                        peaks[index(first + (i + 2 << level))] = True
+                i += 1
 
             count, level = count // 2, level + 1
-            for c in range(channels + 1):
-                halve(here[c, at:], there[c, other : other + count])
-            here, there, at, other = there, here, other, at
+            halve(means, channels + 1, at, other, count)
+            at, other = other, at

@@ -18,23 +18,29 @@ F = TypeVar("F", bound=Callable[..., Any])
 # An unsigned index cannot count from the end, so a loop over it has no branch and vectorises.
 index: Any = np.uint64
 
-# Sums and maxima vectorise only if they may be reordered and hold no NaN. Kernels get none.
+# Sums vectorise only if they may be reordered. Kernels get no NaN.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
 }
+_IN_ORDER = _OPTIONS | {"fastmath": False}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
     """A function that Python calls: cached on disk, and run without the GIL."""
     # numba keys its cache on the kernel's own file, and would miss an edit to a helper.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(cache=True, nogil=True, **options)(function))
     except RuntimeError:  # no cache folder is writable
-        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))
+        return cast(F, numba.njit(nogil=True, **options)(function))
+
+
+def scalar_kernel(function: F) -> F:
+    """A `kernel` whose loops are short, as those of a `scalar` are."""
+    return kernel(function, _IN_ORDER)
 
 
 def helper(function: F) -> F:
@@ -42,10 +48,16 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def scalar(function: F) -> F:
+    """A `helper` whose loops are short. Its sums keep their order, so they are not vectorised,
+    which would only cost time to compile."""
+    return cast(F, register_jitable(forceinline=True, **_IN_ORDER)(function))
+
+
 def routine(function: F) -> F:
     """A `helper` that is too long to inline. Kernels may run each other's copy of it, so its sums
     keep their order: else results would depend, in the last digit, on what was in the cache."""
-    return cast(F, register_jitable(error_model="numpy", fastmath=False)(function))
+    return cast(F, register_jitable(**_IN_ORDER)(function))
 
 
 def frozen(values: NDArray[Any]) -> Floats:

@@ -4,43 +4,53 @@ import math
 
 import numpy as np
 
-from .blocks import total_about
-from .jit import Floats, Ints, helper, index, kernel, routine
+from .blocks import OCTET, total_by_octets
+from .jit import Floats, Ints, helper, index, routine, scalar, scalar_kernel
 from .moments import copy_row, merge, summarise
 from .room import first_after
 
-# Places that are tried at once. A wider range is tried in strides, and then narrowed.
+# Places that are tried at once. A wider range is tried at about half as many, and then narrowed.
 PLACES = 64
-AFTER, SPARE = PLACES + 2, 2 * PLACES + 4
+# The rows of the working space.
+GAINS, WEIGHTS, SUMS = range(3)
+AFTER, SPARE = PLACES + 2, 2 * PLACES + 5
 # Places whose gain is this many variances under the peak have under 0.3% of its likelihood.
 DEPTH = 12.0
 
 
-@helper
+@scalar
 def _step_gains(
-    z: Floats, a: int, b: int, places: Ints, count: int, kept: int, sums: Floats, gains: Floats
+    z: Floats,
+    octets: Floats,
+    zero: int,
+    a: int,
+    b: int,
+    places: Ints,
+    count: int,
+    kept: int,
+    work: Floats,
 ) -> None:
     """The CUSUM statistic at each place, summed over the channels.
 
-    A row of `sums` holds a channel's sums from `a` to each place, and last its total. If the places
-    narrow the ones before, the first is their number `kept`; else that is -1.
+    A row of `work` from SUMS on holds a channel's sums from `a` to each place, and last its total.
+    If the places narrow the ones before, the first is their number `kept`; else that is -1.
     """
-    for i in range(count):
-        gains[i] = 0.0
     for c in range(len(z)):
-        y = z[c]
-        origin, at = y[a], places[0]
-        total = sums[c, 0] = total_about(y, a, at, origin) if kept < 0 else sums[c, kept]
-        for i in range(1, count):
-            stop = places[i]
-            total += y[index(at)] - origin if stop == at + 1 else total_about(y, at, stop, origin)
-            sums[c, i], at = total, stop
-        if kept < 0:
-            sums[c, PLACES + 1] = total + total_about(y, at, b, origin)
-        mean = sums[c, PLACES + 1] / (b - a)
+        row, origin = index(SUMS + c), z[c, index(a)]
+        total, at = (0.0, a) if kept < 0 else (work[row, index(kept)], places[0])
+        for i in range(count + (kept < 0)):
+            stop = places[i] if i < count else b
+            if stop == at + 1:
+                total += z[c, index(at)] - origin
+            else:
+                total += total_by_octets(z, octets, c, zero, at, stop, origin)
+            work[row, index(i if i < count else PLACES + 1)], at = total, stop
+        mean = work[row, PLACES + 1] / (b - a)
         for i in range(count):
             before = float(places[i] - a)
-            gains[i] += (sums[c, i] - before * mean) ** 2 * (b - a) / (before * (b - a - before))
+            excess = work[row, i] - before * mean
+            gain = excess * excess * (b - a) / (before * (b - a - before))
+            work[GAINS, i] = gain + (work[GAINS, i] if c else 0.0)
 
 
 @helper
@@ -156,57 +166,67 @@ def _fit_gains(
             places[i] if i < count else b,
             m,
             i if i < count else AFTER + count - 1,
+            c,
         )
     for i in range(count - 2, -1, -1):
         merge(m, i + 1, AFTER + i + 1, AFTER + i, q, c)
     for i in range(count):
         if i:
-            merge(m, i - 1, i, SPARE, q, c)
-            copy_row(m, SPARE, i)
+            merge(m, i - 1, i, i, q, c)
         gains[i] = merge(m, i, AFTER + i, SPARE, q, c)
 
 
-@helper
-def _spread_places(clock: Floats, lo: int, hi: int, stride: int, places: Ints) -> int:
-    """Fill in places from `lo` to `hi` that part no equal stamps, and return their number."""
+@scalar
+def _spread_places(
+    clock: Floats | None, lo: int, hi: int, second: int, stride: int, places: Ints
+) -> int:
+    """Fill in `lo`, `second`, more at that stride, and `hi`, and return their number.
+
+    A place that would part equal stamps gives way to the next that does not.
+    """
     count = 0
-    while len(clock) and hi > lo and clock[hi] == clock[hi - 1]:
-        hi -= 1
-    for i in range((hi - lo + stride - 1) // stride + 1):
-        at = min(lo + i * stride, hi)
-        while len(clock) and at <= hi and clock[at] == clock[at - 1]:
+    if clock is not None:
+        while hi > lo and clock[hi] == clock[hi - 1]:
+            hi -= 1
+    at, due = lo, second
+    while at <= hi:
+        if clock is None or clock[at] != clock[at - 1]:
+            places[index(count)], count = at, count + 1
+            at, due = max(min(due, hi), at + 1), due + stride
+        else:
             at += 1
-        if at <= hi and (count == 0 or at > places[count - 1]):
-            places[count], count = at, count + 1
     return count
 
 
-@helper
+@scalar
 def _summarise_likelihood(
-    gains: Floats, peak: int, before: float, after: float, weights: Floats
+    work: Floats, places: Ints, count: int, peak: int, before: float, after: float
 ) -> tuple[int, int, int]:
     """The 2.5% point of a likelihood, its mean or else its clear peak, and its 97.5% point."""
-    total, mean, below, lo, hi = 0.0, 0.0, 0.0, peak, peak
-    for i in range(len(gains)):
-        drop = (gains[peak] - gains[i]) / (after if i < peak else before)
-        weights[i] = math.exp(-max(drop, 0.0) / 2) if drop < 2 * DEPTH else 0.0
-        total, mean = total + weights[i], mean + weights[i] * i
-    for i in range(len(gains)):
-        middle, below = below + weights[i] / 2, below + weights[i]
-        lo = min(lo, i) if middle >= 0.025 * total else lo
-        hi = max(hi, i) if middle <= 0.975 * total else hi
-    centre = int(mean / total + 0.499)
+    total, mean, below, top = 0.0, 0.0, 0.0, work[GAINS, index(peak)]
+    lo = hi = centre = places[index(peak)]
+    for i in range(count):
+        drop, variance = top - work[GAINS, i], after if i < peak else before
+        weight = math.exp(-max(drop, 0.0) / variance / 2) if drop < 2 * DEPTH * variance else 0.0
+        work[WEIGHTS, i], total, mean = weight, total + weight, mean + weight * (places[i] - centre)
+    target, nearest = centre + math.floor(mean / total + 0.499), 0
+    for i in range(count):
+        middle, below = below + work[WEIGHTS, i] / 2, below + work[WEIGHTS, i]
+        lo = places[i] if middle >= 0.025 * total and places[i] < lo else lo
+        hi = places[i] if middle <= 0.975 * total and places[i] > hi else hi
+        nearest = i if places[i] <= target else nearest
     # The mean is no good between two peaks, or far out on a side that is much louder.
-    if weights[peak] >= 0.499 * total or gains[peak] - gains[centre] > 3 * min(before, after):
-        centre = peak
+    if 0.499 * total > 1 and top - work[GAINS, index(nearest)] <= 3 * min(before, after):
+        centre = target
     return min(lo, centre), centre, max(hi, centre)
 
 
-@kernel
+@scalar_kernel
 def relocate(
     z: Floats,
+    octets: Floats,
     x: Floats | None,
-    clock: Floats,
+    clock: Floats | None,
     cuts: Ints,
     moving: Ints,
     span: float,
@@ -219,55 +239,61 @@ def relocate(
 ) -> None:
     """Move cuts, from left to right, to where they gain the most.
 
-    Where the likelihood is flat over more than PLACES samples, that is the best of a grid.
+    Where the likelihood is flat over more than PLACES samples, it is taken on a grid.
 
-    `x` is None if there is no regressor, and the scratch table `m` unless there are several. numba
-    then compiles only the part that is needed.
+    `x` is None if there is no regressor, the scratch table `m` unless there are several, and the
+    `clock` unless it rules places out. numba then compiles only the part that is needed.
 
-    A row of `moving` holds a cut's number, the least count of samples on each side, and the sample
-    whose time ends the segment after it. A segment lasts at least `span`. `noise[k]` holds the
-    long-run variance on each side, in which `jump_price` counts. If there are `bounds`, they get
-    the 95% interval of each likelihood, and the cut goes to its mean unless the peak is clear.
+    A row of `moving` holds a cut's number, the least count of samples on each side, the sample
+    whose time ends the segment after it, and that at which octet 0 would start in its series. A
+    segment lasts at least `span`. `noise[k]` holds the long-run variance on each side, in which
+    `jump_price` counts. If there are `bounds`, they get the 95% interval of each likelihood, and
+    the cut goes to its mean unless the peak is clear.
     """
-    gains, weights, sums = work[0], work[1], work[2:]
     for k in range(len(moving)):
-        own, variance = moving[k, 0], max(noise[k, 0], noise[k, 1])
-        a, b = cuts[own - 1], cuts[own + 1]
+        own, zero, variance = index(moving[k, 0]), moving[k, 3], max(noise[k, 0], noise[k, 1])
+        a, b = cuts[index(moving[k, 0] - 1)], cuts[index(moving[k, 0] + 1)]
         lo, hi = a + moving[k, 1], b - moving[k, 1]
-        if span > 0:
+        if clock is not None and span > 0:
             lo = first_after(clock, lo, b, np.nextafter(clock[a] + span, -np.inf))
             hi = first_after(clock, a, hi + 1, clock[moving[k, 2]] - span) - 1
-        count, peak, stride, kept, kept_last = 0, 0, 1, -1, -1
+        count, peak, stride, kept, kept_last, fine = 0, 0, 1, -1, -1, False
         while lo <= hi:
-            # A wide range needs only to be narrowed, so it gets fewer places.
-            stride = (hi - lo) // (PLACES // 4 if kept < 0 and hi - lo > 4 * PLACES else PLACES) + 1
-            count = _spread_places(clock, lo, hi, stride, places)
+            fine |= hi - lo < PLACES
+            stride = (hi - lo) // PLACES + 1
+            second = lo + stride
+            if not fine:  # whole octets are the quickest to sum
+                stride = OCTET * ((hi - lo) // (OCTET * PLACES // 2) + 1)
+                second = lo + stride - (lo - zero) % OCTET
+            count = _spread_places(clock, lo, hi, second, stride, places)
             if count == 0:
                 break
             if x is None:
-                _step_gains(z, a, b, places, count, kept, sums, gains)
+                _step_gains(z, octets, zero, a, b, places, count, kept, work)
             elif m is None:
-                _line_gains(z, x, a, b, places, count, kept, jump_price * variance, sums, gains)
+                price = jump_price * variance
+                _line_gains(z, x, a, b, places, count, kept, price, work[SUMS:], work[GAINS])
             else:
-                _fit_gains(z, x, a, b, places, count, kept, kept_last, m, gains)
-            peak = 0
-            for i in range(count):  # the margin keeps rounding from deciding a tie
-                peak = i if gains[i] > gains[peak] + 1e-11 * abs(gains[peak]) else peak
-            cuts[own] = places[peak]
-            first, last, floor = 0, count - 1, gains[peak] - DEPTH * variance
-            while first < peak and gains[first] < floor:
-                first += 1
-            while last > peak and gains[last] < floor:
-                last -= 1
-            narrowed = kept >= 0
-            kept, kept_last = max(first - 1, 0), min(last + 1, count - 1)
-            if stride == 1 or (narrowed and 3 * (places[kept_last] - places[kept]) > 2 * (hi - lo)):
+                _fit_gains(z, x, a, b, places, count, kept, kept_last, m, work[GAINS])
+            peak, bar = 0, -1e308
+            for i in range(count):
+                if work[GAINS, i] > bar:  # the margin keeps rounding from deciding a tie
+                    peak, bar = i, work[GAINS, i] + 1e-11 * abs(work[GAINS, i])
+            cuts[own] = places[index(peak)]
+            if stride == 1:
                 break
-            lo, hi = places[kept], places[kept_last]
+            floor, kept, kept_last = work[GAINS, index(peak)] - DEPTH * variance, 0, count - 1
+            while kept < peak and work[GAINS, index(kept + 1)] < floor:
+                kept += 1
+            while kept_last > peak and work[GAINS, index(kept_last - 1)] < floor:
+                kept_last -= 1
+            flat = 3 * (places[index(kept_last)] - places[index(kept)]) > 2 * (hi - lo)
+            if flat and fine:
+                break
+            lo, hi, fine = places[index(kept)], places[index(kept_last)], fine or flat
         if len(bounds) and count:
-            first, centre, last = _summarise_likelihood(
-                gains[:count], peak, noise[k, 0], noise[k, 1], weights
-            )
-            cuts[own] = places[centre]
-            bounds[own, 0] = max(places[first] - stride // 2, a + 1)
-            bounds[own, 1] = min(places[last] + stride // 2, b - 1)
+            lo, at, hi = _summarise_likelihood(work, places, count, peak, noise[k, 0], noise[k, 1])
+            if clock is not None:  # the first of equal stamps
+                at = first_after(clock, places[0], at, np.nextafter(clock[at], -np.inf))
+            cuts[own], bounds[own, 0] = at, max(min(lo, at) - stride // 2, a + 1)
+            bounds[own, 1] = min(hi + stride // 2, b - 1)

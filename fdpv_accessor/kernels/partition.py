@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from .jit import Flags, Floats, Ints, kernel
+from .jit import Flags, Floats, Ints, index, scalar_kernel
 from .moments import COUNT, copy_row, merge, welch_variance
 
+# The price rises by this factor. It starts at FIRST_PRICE, or at a sixteenth of a low ceiling.
+RATIO, FIRST_PRICE = 2**0.5, 0.5
 
-@kernel
+
+@scalar_kernel
 def merge_upwards(
     m: Floats,
     firsts: Ints,
     fixed: Flags,
-    q: int,
-    c: int,
-    ratio: float,
+    q: int | None,
+    c: int | None,
     ceilings: Floats,
     kurtosis: Floats,
     least_sizes: Ints,
@@ -22,53 +24,53 @@ def merge_upwards(
     strengths: Floats,
     variances: Floats,
 ) -> None:
-    """Raise a price by powers of `ratio`, and merge neighbours whose gain falls under it.
+    """In each run of rows, raise a price, and merge neighbours whose gain falls under it.
 
     Gains count in local variances, and fade beside a segment that is under the least size.
-    `strengths[k]`, which comes as infinity, gets the price at which the boundary before row k went,
-    if that is under its series' ceiling, and `variances[k]` its last local variance. The rows of
-    `m` are overwritten, and its last is scratch.
+    `strengths[k]` gets the price at which the boundary before row k went, if that is under its
+    run's ceiling, and `variances[k]` its last local variance. Both come as infinity, `alive` as 0,
+    1, 2, … and `scores` as −1. `m` is overwritten.
     """
     spare = len(m) - 1
     for s in range(len(ceilings)):
-        count, price = firsts[s + 1] - firsts[s], min(0.5, ceilings[s] / 16)
-        for i in range(count):
-            alive[i], scores[firsts[s] + i] = firsts[s] + i, -1.0
-        while price < ceilings[s] and count > 1:
-            kept, least, merged = 1, np.inf, False
+        ceiling, tails, least_size = ceilings[s], kurtosis[s], least_sizes[s]
+        count, price = firsts[s + 1] - firsts[s], min(FIRST_PRICE, ceiling / 16)
+        first = firsts[s]
+        while price < ceiling and count > 1:
+            kept, least, merged, left = 1, np.inf, False, first
             for i in range(1, count):
-                left, k = alive[kept - 1], alive[i]
-                if fixed[k]:
-                    scores[k] = np.inf
-                elif merged or scores[k] < 0:
+                k = alive[index(first + i)]
+                own, score = index(k), scores[index(k)]
+                if fixed[own]:
+                    score = np.inf
+                elif merged or score < 0:
                     # The edge of a much louder stretch must not drown a boundary in a quiet one.
-                    variance = welch_variance(m, left, k, kurtosis[s])
-                    variances[k] = (
-                        variance if variances[k] == 0 else min(variance, 2 * variances[k])
-                    )
-                    fade = min(min(m[left, COUNT], m[k, COUNT]) / least_sizes[s], 1.0) ** 2
-                    scores[k] = max(merge(m, left, k, spare, q, c) * fade / variances[k], 0.0)
+                    variance = min(welch_variance(m, left, k, tails), 2 * variances[own])
+                    shorter = min(m[index(left), COUNT], m[own, COUNT])
+                    score = merge(m, left, k, spare, q, c) / variance
+                    score *= (shorter / least_size) ** 2 if shorter < least_size else 1.0
+                    scores[own], variances[own] = max(score, 0.0), variance
                 # A segment that has just grown waits for the next sweep, or it would run away.
-                merged = scores[k] < price and not merged
+                merged = score < price and not merged
                 if merged:
-                    merge(m, left, k, spare, q, c)
-                    copy_row(m, spare, left)
-                    strengths[k], scores[left], least = price, -1.0, 0.0
+                    merge(m, left, k, left, q, c)
+                    strengths[own], scores[index(left)], least = price, -1.0, 0.0
                 else:
-                    alive[kept], kept, least = k, kept + 1, min(least, scores[k])
+                    alive[index(first + kept)], kept, left = k, kept + 1, k
+                    least = score if score < least else least
             count = kept
-            while price <= least and price < ceilings[s]:
-                price *= ratio
+            while price <= least and price < ceiling:
+                price *= RATIO
 
 
-@kernel
+@scalar_kernel
 def best_partition(
     m: Floats,
     fixed: Flags,
     prices: Floats,
     latest: Ints,
-    q: int,
-    c: int,
+    q: int | None,
+    c: int | None,
     starts: Ints,
     totals: Floats,
     previous: Ints,
@@ -78,10 +80,10 @@ def best_partition(
 
     Boundary k lies before row k of `m`. A segment that ends there starts at boundary `latest[k]`
     at the latest, unless it lies between two fixed ones. Only the best len(totals) starts are
-    followed, in the rows of `m` after the segments; its last row is scratch. `starts[0]` holds
+    followed, in the rows of `m` after the segments. `starts[0]` holds
     them, and `starts[1]` the boundary that has overtaken each for good.
     """
-    rows, spare, room = len(fixed) - 1, len(m) - 1, len(totals)
+    rows, room = len(fixed) - 1, len(totals)
     count, anchor, best = 0, 0, 0.0
     for k in range(rows):
         if fixed[k]:
@@ -92,8 +94,7 @@ def best_partition(
             if rival > rows and totals[i] > best + prices[k]:
                 rival = k
             if rival > latest[k + 1]:
-                totals[kept] = totals[i] + merge(m, rows + i, k, spare, q, c)
-                copy_row(m, spare, rows + kept)
+                totals[kept] = totals[i] + merge(m, rows + i, k, rows + kept, q, c)
                 starts[0, kept], starts[1, kept] = start, rival
                 if start != previous[k] and (worst < 0 or totals[kept] > totals[worst]):
                     worst = kept

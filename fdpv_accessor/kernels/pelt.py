@@ -18,9 +18,9 @@ SAMPLE, RECENT, SPARE, FIRST_START = range(4)
 
 
 @helper
-def _extend(m: Floats, a: int, b: int, q: int, rule: Floats) -> float:
+def _extend(m: Floats, a: int, b: int, q: int | None, c: int | None, rule: Floats) -> float:
     """Pool two rows into the spare one, and return its cost."""
-    m[SPARE, RSS] = merge(m, a, b, SPARE, q, 1) + m[a, RSS] + m[b, RSS]
+    m[SPARE, RSS] = merge(m, a, b, SPARE, q, c) + m[a, RSS] + m[b, RSS]
     return _cost(m, SPARE, rule)
 
 
@@ -37,6 +37,8 @@ def _cost(m: Floats, row: int, rule: Floats) -> float:
 def solve_any(
     z: Floats,
     x: Floats,
+    q: int | None,
+    c: int | None,
     clock: Floats,
     least_size: int,
     span: float,
@@ -56,22 +58,22 @@ def solve_any(
     `starts[0]` holds the starts in play, and `starts[1]` the one that has overtaken each for good.
     Returns 0, or -1 if they need more room.
     """
-    n, q = z.shape[1], len(x)
+    n = z.shape[1]
     # Rows from FIRST_START up to `old` end at the last whole block, and the rest at the present.
     old, count, winner = FIRST_START, FIRST_START, -1
     for j in range(1, n + 1):
-        summarise(z, x, j - 1, j, m, SAMPLE)
+        summarise(z, x, j - 1, j, m, SAMPLE, c)
         for i in range(old, count):
-            totals[i] = opening[starts[0, i]] + _extend(m, i, SAMPLE, q, rule)
+            totals[i] = opening[starts[0, i]] + _extend(m, i, SAMPLE, q, c, rule)
             copy_row(m, SPARE, i)
         if (j - 1) % BLOCK:
-            recent = _extend(m, RECENT, SAMPLE, q, rule)
+            recent = _extend(m, RECENT, SAMPLE, q, c, rule)
             copy_row(m, SPARE, RECENT)
         else:
             recent = _cost(m, SAMPLE, rule)
             copy_row(m, SAMPLE, RECENT)
         if opening[j - 1] < np.inf and not (len(clock) and j > 1 and clock[j - 1] == clock[j - 2]):
-            if count == len(m) or stop[0]:
+            if count == len(m) - 1 or stop[0]:
                 return -1
             copy_row(m, SAMPLE, count)
             starts[0, count], starts[1, count] = j - 1, n + 1
@@ -79,7 +81,7 @@ def solve_any(
 
         bound = np.inf
         if FIRST_START <= winner < old:
-            bound = opening[starts[0, winner]] + _extend(m, winner, RECENT, q, rule)
+            bound = opening[starts[0, winner]] + _extend(m, winner, RECENT, q, c, rule)
             bound += 1e-9 * abs(bound) + 1e-300
         cheapest, winner, limit = np.inf, -1, bound - recent
         for i in range(FIRST_START, count):
@@ -89,7 +91,7 @@ def solve_any(
                 total = (
                     totals[i]
                     if i >= old
-                    else opening[starts[0, i]] + _extend(m, i, RECENT, q, rule)
+                    else opening[starts[0, i]] + _extend(m, i, RECENT, q, c, rule)
                 )
                 if is_cheaper(total, cheapest):
                     cheapest, winner = total, i
@@ -103,7 +105,7 @@ def solve_any(
                     winner = -1 if winner == i else winner
                     continue
                 if i < old:
-                    total = opening[start] + _extend(m, i, RECENT, q, rule)
+                    total = opening[start] + _extend(m, i, RECENT, q, c, rule)
                 copy_row(m, SPARE if i < old else i, kept)
                 if rival > n and usable and is_cheaper(opening[j], total):
                     rival = j

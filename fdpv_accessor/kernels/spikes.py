@@ -1,45 +1,46 @@
 """Samples that stand alone, and the steps of a sensor that rounds."""
 
-from .jit import Floats, Ints, helper, kernel
+from .jit import Floats, Ints, index, kernel, scalar, scalar_kernel
 
 
-@helper
-def _median(y: Floats, buffer: Floats) -> float:
-    for count in range(len(y)):
-        at = count
-        while at > 0 and buffer[at - 1] > y[count]:
-            buffer[at], at = buffer[at - 1], at - 1
-        buffer[at] = y[count]
-    return buffer[len(y) // 2]
+@scalar
+def _median(y: Floats, lo: int, reach: int) -> float:
+    """Of 2 `reach` + 1 samples. Counting ranks has no branch to mispredict, as sorting would."""
+    for i in range(2 * reach + 1):
+        value, under, over = y[index(lo + i)], 0, 0
+        for j in range(2 * reach + 1):
+            under, over = under + (y[index(lo + j)] < value), over + (y[index(lo + j)] > value)
+        if under <= reach and over <= reach:
+            break
+    return value
 
 
-@kernel
-def find_spikes(
-    y: Floats, spans: Ints, limits: Floats, buffer: Floats, places: Ints, medians: Floats
-) -> int:
+@scalar_kernel
+def find_spikes(y: Floats, spans: Ints, limits: Floats, places: Ints, medians: Floats) -> int:
     """Find the samples that lie over the limit from both the last good one and the local median.
 
     Each row of `spans` holds the start and stop of a block, those of its series, and the median's
     reach to either side. Returns how many `places` and `medians` were filled.
     """
-    count = 0
+    count, spike, median = 0, -2, 0.0
     for k in range(len(limits)):
         first, stop, reach, limit = spans[k, 2], spans[k, 3], spans[k, 4], limits[k]
-        for i in range(spans[k, 0], spans[k, 1]):
-            follows = count > 0 and places[count - 1] == i - 1
-            if (
-                i - first >= reach
-                and abs(y[i] - (medians[count - 1] if follows else y[i - 1])) <= limit
-            ):
-                continue
+        i, end = spans[k, 0] - 1, spans[k, 1]
+        while i + 1 < end:
+            i += 1
+            if i - first >= reach:
+                good = median if spike == i - 1 else y[index(i - 1)]
+                while i < end and abs(y[index(i)] - good) <= limit:
+                    i, good = i + 1, y[index(i)]
+                if i == end:
+                    break
             # At an end the median lags, so a sample that carries on a trend is let be.
             inward = 1 if i - first < reach else -1 if stop - i <= reach else 0
             if inward and abs(y[i] - 2 * y[i + inward] + y[i + 2 * inward]) <= limit:
                 continue
-            lo = min(max(i - reach, first), stop - 2 * reach - 1)
-            median = _median(y[lo : lo + 2 * reach + 1], buffer)
-            if abs(y[i] - median) > limit:
-                places[count], medians[count], count = i, median, count + 1
+            median = _median(y, min(max(i - reach, first), stop - 2 * reach - 1), reach)
+            if abs(y[index(i)] - median) > limit:
+                places[index(count)], medians[index(count)], count, spike = i, median, count + 1, i
     return count
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ragged
+from ..blocks import NO_ROWS
 from ..inputs.options import Options
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints
@@ -15,7 +16,7 @@ from ..samples import Clean, Samples
 from ..search.ladder import Rungs
 from ..search.rules import Rules
 from ..search.selection import Boundaries
-from ..search.signal import NO_DESIGN, Cuts, Form, Signal
+from ..search.signal import Cuts, Form, Signal
 from ..search.significance import Tests
 
 Columns = dict[str, NDArray[Any]]
@@ -107,14 +108,12 @@ class Model(ABC):
 
     def design(self, samples: Samples) -> Floats:
         """The regressors of each segment's own fit, beside the constant."""
-        return NO_DESIGN
+        return NO_ROWS
 
     def plain(self, clean: Clean) -> Signal:
         """The one channel whose noise gives the standard errors. By default, the values."""
-        values, design = clean.samples.values, self.design(clean.samples)
-        return Signal.of(
-            values, clean.local, Form(levels=True), clean.least, design, not clean.robust
-        )
+        design = self.design(clean.samples)
+        return Signal.of(clean.local, Form(levels=True), clean.least, design, not clean.robust)
 
     def signal(self, clean: Clean) -> Signal | None:
         """What is searched, if that is not `plain`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .. import ragged
+from ..blocks import Blocks
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
 from ..search.ladder import CONVINCING, Rungs, chi_square_like, noise_within
@@ -188,7 +189,7 @@ class Response(Model):
         totals = np.where(inside, (gains * inside).cumsum(axis=1) - gains, -np.inf)
         best = places[np.arange(len(free)), totals.argmax(axis=1)]
         # The fit's first value has about 4 / tau of the noise's variance, and rises by gap / tau.
-        variance = signal.variance_over(at[:-1], at[1:])[free]
+        variance = signal.local_variances(at)[free]
         error = np.sqrt(variance * 4 * lags * np.minimum(lags, 16) / gaps.sum(axis=0))
         return best, np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
 
@@ -239,7 +240,7 @@ def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
         doubt = np.where(clear, np.maximum(doubt, n * fit.unit_variances()[0]), doubt)
     signal = replace(signal, channels=frozen(channels))
     # A plateau is less certain than a mean, the more so if its approach is cut short.
-    variance = signal.variance * ragged.means(doubt[segment], signal.edges)
+    variance = signal.variance * ragged.means(doubt[segment], signal.blocks.edges)
     return replace(signal, variance=variance), noise_within(signal, cuts, searched=False)
 
 
@@ -281,9 +282,9 @@ def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -
     """The long-run variance that the curves leave in each segment."""
     offsets = np.append(cuts[:-1][opens], cuts[-1])
     residuals = frozen(residuals.clip(-1e50, 1e50))
-    signal = Signal.of(residuals, LocalNoise(residuals, offsets), Form(), white=not robust)
+    signal = Signal.of(LocalNoise(residuals, Blocks(offsets)), Form(), white=not robust)
     curves = noise_within(signal, Cuts(cuts, np.append(opens, True))).curves
     # The three parameters take up the slowest scales, so the noise is read an octave or two below.
-    variance = curves.variance(opens.cumsum() - 1, np.maximum(np.diff(cuts) / 4, 1))
-    noise: Floats = variance * signal.variance_over(cuts[:-1], cuts[1:])
+    variance = curves.at(opens.cumsum() - 1, np.maximum(np.diff(cuts) / 4, 1)).variance
+    noise: Floats = variance * signal.local_variances(cuts)
     return noise

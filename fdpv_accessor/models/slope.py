@@ -158,7 +158,7 @@ def _with_residual_noise(signal: Signal, at: Ints) -> Signal:
     """With the local variance of what the free lines leave."""
     lines = Regressions(signal.moments(at, 0), *signal.shape)
     variances = [
-        LocalNoise(frozen(lines.residuals(k, values, signal.design, at)), signal.offsets).variance
+        LocalNoise(frozen(lines.residuals(k, values, signal.design, at)), signal.blocks).variance
         for k, values in enumerate(signal.channels)
     ]
     return replace(signal, variance=np.minimum(signal.variance, np.mean(variances, axis=0)))

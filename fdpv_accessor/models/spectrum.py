@@ -1,12 +1,14 @@
 """A spectrum that changes. The search sees the log powers of bands, in frames, as joint means."""
 
 import itertools
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import ragged
+from ..blocks import Blocks
 from ..inputs.options import HRV_BANDS
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
@@ -186,11 +188,8 @@ class Spectrum(Model):
         )
         logs = np.log(powers + floor + 1e-10 * powers.mean(axis=(0, 2), keepdims=True) + 1e-100)
         logs = frozen(logs.reshape(len(logs), -1))
-        signal = Signal.of(
-            logs[0], LocalNoise(logs[0], np.arange(len(rows) + 1) * len(starts)), FRAMES, HOPS
-        )
-        signal.channels, signal.stride = logs, hop
-        return signal
+        local = LocalNoise(logs[0], Blocks(np.arange(len(rows) + 1) * len(starts)))
+        return replace(Signal.of(local, FRAMES, HOPS), channels=logs, stride=hop)
 
     def fit(self, pieces: Pieces) -> Columns:
         count, bands = len(pieces.n), self.options.bands or {}

@@ -1,16 +1,20 @@
 """A spread about the local mean that changes."""
 
+from functools import partial
+
 import numpy as np
 
 from .. import ragged
-from ..kernels.blocks import bend_roots, fourth_powers
+from ..blocks import NO_ROWS
+from ..cores import share
 from ..kernels.jit import Floats, frozen
+from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
 from ..least_squares import Regressions
-from ..noise.local import GROSS_SIGMAS, ROUNDING, LocalNoise
+from ..noise.local import LocalNoise
 from ..samples import Clean
 from ..search.rules import Rules
 from ..search.selection import Search
-from ..search.signal import NO_DESIGN, Form, Signal
+from ..search.signal import Form, Signal
 from ..search.significance import Tests
 from .base import DATA, Columns, Cost, Model, Pieces, Unit, before, levels
 
@@ -35,7 +39,8 @@ def residual_roots(clean: Clean) -> Floats:
             limits[0], limits[2] = ROUNDING * local.magnitudes, np.sqrt(local.variance)
             limits[1] = GROSS_SIGMAS * np.maximum(limits[2], local.robust_std)
             np.minimum(limits[2], GROSS_SIGMAS * local.robust_std, out=limits[2])
-            bend_roots(values, local.edges, local.firsts, limits, roots)
+            job = partial(bend_roots, values, local.blocks.table, limits, roots)
+            share(job, limits.shape[1], len(values))
         else:
             roots = np.sqrt(np.abs(about_steps(values, local)))
         clean.derived["roots"] = frozen(roots)
@@ -44,7 +49,7 @@ def residual_roots(clean: Clean) -> Floats:
 
 def about_steps(values: Floats, local: LocalNoise) -> Floats:
     """Residuals that stay independent: about the mean's steps, and clear trends between."""
-    signal = Signal.of(values, local, Form(), white=True)
+    signal = Signal.of(local, Form(), white=True)
     cuts = Search(signal, Rules.of(signal), None, STEP_LEVEL).boundaries().at
     time = frozen(np.arange(len(values))[None])
     lines = Regressions.of(values, time, cuts)
@@ -59,9 +64,7 @@ def about_steps(values: Floats, local: LocalNoise) -> Floats:
 def spread_signal(clean: Clean) -> Signal:
     """The square roots of the residuals' sizes, which are nearly Gaussian (Cressie and Hawkins)."""
     roots = residual_roots(clean)
-    signal = Signal.of(
-        roots, LocalNoise(roots, clean.samples.offsets), SPREAD, np.maximum(clean.least, 5)
-    )
+    signal = Signal.of(LocalNoise(roots, clean.local.blocks), SPREAD, np.maximum(clean.least, 5))
     signal.white = not clean.robust
     return signal
 
@@ -75,7 +78,7 @@ def noise_std(pieces: Pieces) -> Floats:
             ragged.moments(about_steps(clean.samples.values, clean.local), cuts)[1] / (n - 1)
         )
     out = np.empty(len(n))
-    fourth_powers(residual_roots(clean), cuts, out)
+    share(partial(fourth_powers, residual_roots(clean), cuts, out), len(n), cuts[-1])
     return np.where(n > 1, np.sqrt(out / n), np.nan)
 
 
@@ -91,7 +94,7 @@ class Variance(Model):
         return spread_signal(clean)
 
     def cost(self, clean: Clean) -> Cost:
-        return Cost(frozen(about_steps(clean.samples.values, clean.local)), NO_DESIGN, True, True)
+        return Cost(frozen(about_steps(clean.samples.values, clean.local)), NO_ROWS, True, True)
 
     def classical_tests(self, pieces: Pieces) -> Tests:
         """The two-sided F-test."""

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import ragged
-from ..kernels.blocks import LARGEST_STEP
+from ..kernels.blocks import BLOCK
 from ..kernels.jit import Floats, Ints
+from ..kernels.local import GROSS_SIGMAS, LARGEST_STEP
 from ..kernels.spikes import find_spikes
-from .local import BLOCK, GROSS_SIGMAS, LocalNoise
+from .local import LocalNoise
 
 # A median that reaches r samples to each side removes bursts of up to r. The reach grows until a
 # longer burst is this unlikely anywhere in the series.
@@ -33,37 +34,38 @@ def no_outliers(series: int, reach: int = 0) -> Outliers:
     )
 
 
-def find_outliers(values: Floats, local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
+def find_outliers(local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
     """The outliers of each series, in bursts of at most `longest` samples."""
-    found = no_outliers(len(local.lengths), min(LEAST_REACH, longest))
+    values, blocks = local.values, local.blocks
+    found = no_outliers(len(blocks.lengths), min(LEAST_REACH, longest))
     # The largest of n Gaussian values is about √(2 log n), which nears the limit in a long series.
-    sigmas = np.maximum(np.sqrt(2 * np.log(local.lengths)) + 1, GROSS_SIGMAS)
-    limits = local.per_block(sigmas) * local.robust_std
-    suspect = local.survey[LARGEST_STEP] > limits
+    sigmas = np.maximum(np.sqrt(2 * np.log(blocks.lengths)) + 1, GROSS_SIGMAS)
+    limits = ragged.spread(sigmas, blocks.counts) * local.robust_std
+    suspect = local.steps[LARGEST_STEP] > limits
     if not longest or not suspect.any():
         return found
     suspect[:-1] |= suspect[1:]  # a block's steps reach back into the one before
     block = suspect.nonzero()[0]
-    series = ragged.run_of(local.firsts, block)
+    series = ragged.run_of(blocks.firsts, block)
 
     def search(reach: Ints) -> tuple[Ints, Floats]:
-        fits = (2 * reach < local.lengths)[series]
+        fits = (2 * reach < blocks.lengths)[series]
         b, s = block[fits], series[fits]
         spans = np.empty((len(b), 5), np.int64)
         spans.T[:] = (
-            local.edges[b],
-            local.edges[b + 1],
-            local.offsets[s],
-            local.offsets[s + 1],
+            blocks.edges[b],
+            blocks.edges[b + 1],
+            blocks.offsets[s],
+            blocks.offsets[s + 1],
             reach[s],
         )
         room = (spans[:, 1] - spans[:, 0]).sum()
         places, medians = np.empty(room, np.int64), np.empty(room)
-        count = find_spikes(values, spans, limits[b], np.empty(2 * MOST_REACH + 1), places, medians)
+        count = find_spikes(values, spans, limits[b], places, medians)
         return places[:count].copy(), medians[:count].copy()
 
     def counts(places: Ints) -> Ints:
-        return ragged.lengths_of(places.searchsorted(local.offsets))
+        return ragged.lengths_of(places.searchsorted(blocks.offsets))
 
     (places, medians), reach = search(found.reach), found.reach
     if not len(places):
@@ -74,11 +76,11 @@ def find_outliers(values: Floats, local: LocalNoise, longest: int = MOST_REACH) 
         reach = np.where(counts(more[0]) <= 3 * counts(places), wider, reach)
         places, medians = more if (reach == wider).all() else search(reach)
 
-    studied = np.flatnonzero((counts(places) > 0) & (local.lengths >= BLOCK))
+    studied = np.flatnonzero((counts(places) > 0) & (blocks.lengths >= BLOCK))
     found.bound[studied] = _bounds(values, local, studied, counts(places)[studied])
     if (skewed := ~np.isnan(found.bound)).any():
-        owner = ragged.run_of(local.offsets, places)
-        usual = np.maximum.reduceat(local.robust_std, local.firsts[:-1])[owner]
+        owner = ragged.run_of(blocks.offsets, places)
+        usual = np.maximum.reduceat(local.robust_std, blocks.firsts[:-1])[owner]
         kept = ~skewed[owner] | (np.abs(values[places] - medians) > BEYOND_SKEW * usual)
         places, medians, reach = places[kept], medians[kept], np.where(skewed, found.reach, reach)
     return Outliers(places, medians, reach, found.bound)
@@ -86,7 +88,7 @@ def find_outliers(values: Floats, local: LocalNoise, longest: int = MOST_REACH) 
 
 def _reach(places: Ints, local: LocalNoise) -> Ints:
     """Spikes may fill most of a window by chance, or because one brings on the next."""
-    series, n = ragged.run_of(local.offsets, places), local.lengths
+    series, n = ragged.run_of(local.blocks.offsets, places), local.blocks.lengths
     count = np.bincount(series, minlength=len(n))
     follows = (np.diff(places) == 1) & (np.diff(series) == 0)
     pairs = np.bincount(series[1:][follows], minlength=len(n))
@@ -98,12 +100,12 @@ def _reach(places: Ints, local: LocalNoise) -> Ints:
 
 def _bounds(values: Floats, local: LocalNoise, series: Ints, spikes: Ints) -> Floats:
     """The extreme on which most stretches of each series rest, as rain does on 0; or NaN."""
-    stride = np.minimum(local.lengths[series] // BLOCK, 4)[:, None]
-    room = local.lengths[series, None] - BLOCK * stride
-    starts = local.offsets[series, None] + np.arange(32) * room // 31
+    stride = np.minimum(local.blocks.lengths[series] // BLOCK, 4)[:, None]
+    room = local.blocks.lengths[series, None] - BLOCK * stride
+    starts = local.blocks.offsets[series, None] + np.arange(32) * room // 31
     sample = values[starts[..., None] + np.arange(BLOCK) * stride[..., None]]
     sample.sort(axis=2)
-    noise = local.robust_std[ragged.run_of(local.edges, starts + BLOCK * stride // 2)]
+    noise = local.robust_std[ragged.run_of(local.blocks.edges, starts + BLOCK * stride // 2)]
     bounds = np.full(len(series), np.nan)
     for sign, ordered in ((-1, -sample[..., ::-1]), (1, sample)):
         # The second least, in case one is an artefact.

@@ -257,11 +257,9 @@ def _noise_summary(segmentation: Segmentation) -> Columns:
     if not segmentation.request.lone:
         return {}
     noise, signal, search = segmentation.noise, segmentation.signal, segmentation.search
-    curves = noise.curves
-    clean = segmentation.clean
     # The search may have run on a transform of the data, whose own variance would mean little.
-    local = ragged.means(clean.local.variance, clean.local.firsts)
-    level = np.sqrt(curves.marginal_variance(noise.lengths) * local) / segmentation.raw.scales
+    local = segmentation.clean.local.mean_variance
+    level = np.sqrt(noise.marginal_variances * local) / segmentation.raw.scales
     drift = (
         np.zeros(1)
         if search is None

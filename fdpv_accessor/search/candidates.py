@@ -1,102 +1,121 @@
 """Step 1: the peaks of the filtered derivative at every scale, and its variance there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import ragged
-from ..kernels.derivative import RELATIVE, TYPICAL, scan
+from ..blocks import NO_ROWS, Runs
+from ..kernels.derivative import RELATIVE, scan
 from ..kernels.jit import Floats, Ints, frozen
-from ..noise.curve import LEAST_RELATIVE, interpolate
+from ..noise.curve import interpolate
 from .signal import Signal
 
 # Orthonormal contrasts of four blocks. The first compares two means. The other two are blind to a
 # line, and see a kink and a jump.
 STEP = np.array([[-1.0, -1, 1, 1]]) / 2
 KINK_AND_JUMP = np.array([[1, -1, -1, 1] / np.sqrt(4), [-1, 3, -3, 1] / np.sqrt(20)])
-# The derivative's variance is winsorised at this many times that of the scale before. Smooth noise
-# grows eightfold from one to the next, so what is larger still is a change.
-WINSOR = 20.0
 # Fast noise is measured with windows of this share of the time scale, to which slower variation
 # adds little.
 FAST = 1 / 6
+# A long series is scanned in tiles of this many blocks, which stay in the cache, and then as a
+# whole from this many octaves higher on.
+TILE, TILE_OCTAVES = 1 << 14, 10
 
 
 @dataclass
 class Candidates:
     places: Ints
-    octaves: Ints  # of each series' finest blocks
-    last: Ints  # its coarsest scale
-    log_variance: Floats  # V at each scale, changes and all
-    slow_variance: Floats  # the typical V at FAST times the time scale, in the data's units
+    fast_variance: Floats  # V at FAST times the time scale, changes and all
+    typical_variance: Floats  # the same of a typical window, in the data's units
+    least_variance: Floats  # the V under which no change is sought
     total_variance: Floats  # of all channels, on the finest blocks
-    raised: Floats  # the V under which no change is sought, if the derivative shows as much
 
-    def variance(self, series: Ints, windows: Floats) -> Floats:
-        return np.exp(interpolate(self.log_variance, series, windows, self.octaves + 1, self.last))
 
-    @property
-    def least_variance(self) -> Floats:
-        """The least V at the scales that have many windows, or 1 if that is less, and `raised`."""
-        rows = np.arange(len(self.last))
-        least = np.minimum.accumulate(self.log_variance, axis=1)[rows, np.maximum(self.last - 3, 0)]
-        return np.minimum(np.exp(least), 1) * self.raised
+class _Scan(NamedTuple):
+    places: Ints
+    spreads: Floats  # as the kernel gives them
+    moments: Floats  # the mean and the sum of squares × channels × runs
 
 
 def find_candidates(
     signal: Signal, time_scales: Floats, windows: Ints | None, raised: Floats
 ) -> Candidates:
-    """Scan from about a quarter of the `windows` on, or else from the finest scale that pays."""
-    n = signal.lengths
+    """Scan from about a quarter of the `windows` on, or else from the finest scale that pays.
+
+    No change is sought under noise whose V is `raised`, if the derivative shows as much.
+    """
+    n, rows, scores = signal.lengths, signal.blocks.series, _scores(signal)
     if windows is None:
         # The price of a change grows with n, and with it the shortest window that can tell one.
         octaves = (n >= 768).astype(np.int64) + (n >= 1 << 17)
     else:
-        octaves = ragged.octaves(np.minimum(windows // 8, n // 8))
-    means, firsts = signal.coarsened([_scores(signal)], octaves)
-    blocks = ragged.lengths_of(firsts)
-    last, most = np.maximum(ragged.octaves(blocks) - 2, 0), int(blocks.max())
-    slow = np.minimum(np.maximum(np.log2(time_scales * FAST / 2) - octaves, 0), last)
+        octaves = ragged.octaves(np.minimum(windows, n) // 8)
+    runs, blocks = signal.blocks.runs(octaves), n >> octaves
+    last = np.maximum(ragged.octaves(np.minimum(blocks, TILE)) - 2, 0)
+    fast = np.minimum(np.maximum(np.log2(time_scales * (FAST / 2)) - octaves, 0), last)
+    tiles, wanted = runs.tiled(TILE), fast.astype(np.int64)
+    places, spreads, moments = _scan(scores, tiles, wanted, raised)
+    if tiles is not runs:
+        spreads, moments = _pooled(spreads, moments, tiles)
+        long = (blocks >= 2 * TILE).nonzero()[0]
+        coarse = signal.blocks.runs(octaves[long] + TILE_OCTAVES, long)
+        places = np.concatenate([places, _scan(scores, coarse, wanted, raised).places])
 
-    total = sum(ragged.moments(row, firsts)[1] for row in means[:-1]) / blocks
-    variances, peaks = np.ones((len(n), 2, last.max() + 1)), np.zeros(firsts[-1] + 1, bool)
-    contrasts = KINK_AND_JUMP if signal.form.lines else STEP
-    scan(
-        means,
-        firsts,
-        1 << octaves,
-        slow.astype(np.int64),
-        contrasts,
-        raised,
-        WINSOR,
-        LEAST_RELATIVE,
-        np.empty((len(means), most // 2 + 1)),
-        np.empty(most),
-        variances,
-        peaks,
-    )
-    block = peaks.nonzero()[0]
-    series, rows = ragged.run_of(firsts, block), np.arange(len(n))
-    places = signal.offsets[series] + ((block - firsts[series]) << octaves[series])
-
-    logs, fast = np.log(variances + 1e-300).swapaxes(0, 1).copy(), 2 ** (slow + 1)
+    logs = np.log(spreads + 1e-150)
+    relative, log_root, _ = interpolate(logs, 0 * octaves, last, rows, 2**fast)
     # The squared mean root of χ² / df is about 1 / (1 + 0.57 / df): 2 / π for one.
-    typical = np.exp(interpolate(logs[TYPICAL], rows, fast, 0 * octaves + 1, last))
-    typical *= 1 + 0.57 / ((len(means) - 1) * len(contrasts))
+    typical = np.exp(2 * log_root) * (1 + 0.57 / signal.df)
     # Where events are sparse, most windows are empty, and the mean root says too little.
-    white = np.exp(np.minimum(interpolate(logs[RELATIVE], rows, fast, 0 * octaves + 1, last), 0))
-    slow_variance = np.maximum(typical, white * signal.mean_variance)
-    return Candidates(places, octaves, last, logs[RELATIVE], slow_variance, total, raised)
+    typical = np.maximum(typical, np.minimum(relative, 1) * signal.mean_variance)
+    # Only the scales that have many windows can show that V is under 1.
+    least = np.minimum.accumulate(spreads[RELATIVE], axis=1)[rows, np.maximum(last - 3, 0)]
+    total = moments[1].sum(axis=0) / blocks
+    return Candidates(places, relative, typical, np.minimum(least, 1) * raised, total)
 
 
-def _scores(signal: Signal) -> Floats:
-    """Series whose means move when a parameter does: for a coefficient, regressor × residual."""
+def _scan(scores: Signal, runs: Runs, wanted: Ints, raised: Floats) -> _Scan:
+    counts, channels = ragged.lengths_of(runs.firsts), len(scores.channels)
+    most, contrasts = int(counts.max()), KINK_AND_JUMP if scores.form.lines else STEP
+    moments = np.empty((2, channels, len(counts)))
+    spreads = np.ones((2, len(counts), max(most.bit_length() - 2, 1)))
+
+    def job(first: int, stop: int) -> Ints:
+        part = runs.part(first, stop)
+        series, starts, octaves, firsts = part
+        means, peaks = scores.means(part, most // 2), np.zeros(firsts[-1] + 1, bool)
+        for c in range(channels):
+            moments[:, c, first:stop] = ragged.moments(means[c], firsts)
+        given = firsts, octaves, scores.lengths[series], wanted[series], raised[series]
+        scan(means, *given, contrasts, np.empty(most), spreads, peaks, first)
+        block = peaks.nonzero()[0]
+        run = ragged.run_of(firsts, block)
+        places: Ints = starts[run] + ((block - firsts[run]) << octaves[run])
+        return places
+
+    places = scores.blocks.share(job, len(counts), 4 * channels * runs.firsts[-1])
+    return _Scan(np.concatenate(places), spreads, moments)
+
+
+def _pooled(spreads: Floats, moments: Floats, tiles: Runs) -> tuple[Floats, Floats]:
+    """From those of tiles to those of whole series."""
+    ends, counts = tiles.series.searchsorted(np.arange(tiles.series[-1] + 2)), np.diff(tiles.firsts)
+    blocks = ragged.sums(counts, ends)
+    means = ragged.sums(counts * moments[0], ends) / blocks
+    squares = ragged.sums(moments[1] + counts * (moments[0] - means[:, tiles.series]) ** 2, ends)
+    pooled = ragged.sums(counts * spreads.mT, ends) / blocks
+    return np.ascontiguousarray(pooled.mT), np.array([means, squares])
+
+
+def _scores(signal: Signal) -> Signal:
+    """Channels whose means move when a parameter does: for a coefficient, regressor × residual."""
     if signal.form.lines or not len(signal.design):
-        return signal.channels
+        return signal
     n, (q, c) = signal.lengths, signal.shape
     x = signal.design - ragged.spread(ragged.means(signal.design, signal.offsets), n)
     x /= ragged.spread(np.sqrt(ragged.means(x * x, signal.offsets)) + 1e-300, n)
     scores = np.empty((q + 1, c, x.shape[1]))
     scores[0] = signal.channels - ragged.spread(ragged.means(signal.channels, signal.offsets), n)
     np.multiply(x[:, None], scores[0], out=scores[1:])
-    return frozen(scores.reshape(-1, x.shape[1]))
+    return replace(signal, channels=frozen(scores.reshape(-1, x.shape[1])), design=NO_ROWS)

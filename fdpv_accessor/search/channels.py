@@ -5,10 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from .. import ragged
+from ..blocks import Blocks
+from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..noise.local import BLOCK, LEAST_VARIANCE, ROUNDING, LocalNoise
+from ..kernels.local import LEAST_VARIANCE, ROUNDING
+from ..noise.local import LocalNoise
+from .pilot import CORRELATED
 from .rules import Rules
-from .selection import CORRELATED, Search
+from .selection import Search
 from .signal import Signal
 
 # The covariance of c channels takes c² memory and c³ time.
@@ -24,10 +28,11 @@ def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
     and short enough that few windows hold a change.
     """
     octaves = ragged.octaves(np.cbrt(signal.lengths * signal.stride) / signal.stride)
-    means, firsts = signal.coarsened([signal.channels], octaves)
+    runs = signal.blocks.runs(octaves)
+    means, firsts = signal.blocks.means(runs, signal.channels, signal.octets), runs.firsts
     order, counts = 1 + signal.form.lines, ragged.lengths_of(firsts)
-    steps = np.zeros_like(means[:-1])
-    steps[:, order:] = np.diff(means[:-1], order)
+    steps = np.zeros_like(means)
+    steps[:, order:] = np.diff(means, order)
     steps[:, ragged.ranks(counts) < order] = 0
     return steps * ragged.spread(np.sqrt((1 << octaves) / (4 * order - 2)), counts), firsts
 
@@ -53,7 +58,7 @@ def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
     """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
     search = Search(signal, Rules.of(signal), None, 0.05)
     rows, noise = np.arange(len(signal.lengths)), search.noise
-    return signal.mean_variance * noise.curves.variance(rows, noise.lengths), search.drifts
+    return signal.mean_variance * noise.curves.at(rows, noise.lengths).variance, search.drifts
 
 
 def stacked(level: Signal, spread: Signal) -> Signal:
@@ -69,7 +74,7 @@ def stacked(level: Signal, spread: Signal) -> Signal:
         if signal is level:
             scales = _capped(scales, slow)
         np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
-        variance += signal.variance * ragged.spread(scales**2, ragged.lengths_of(signal.firsts))
+        variance += signal.variance * ragged.spread(scales**2, signal.blocks.counts)
     return replace(
         level,
         channels=frozen(channels),
@@ -168,13 +173,10 @@ def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple
     mixed = frozen(mixing @ (standard if len(mixing) == len(rows) else standard[kept[own]]))
 
     each = _each_row(signal, mixed)
-    blocks = each.firsts[1]
     return replace(
         signal,
         channels=mixed,
-        offsets=np.array([0, n]),
-        edges=each.edges[: blocks + 1],
-        firsts=each.firsts[:2],
+        blocks=Blocks(np.array([0, n])),
         variance=each.variance.reshape(len(mixed), -1).mean(axis=0),
         kurtosis=each.kurtosis.mean(keepdims=True) / len(mixed),
         roughness=each.roughness.mean(keepdims=True),
@@ -187,8 +189,10 @@ def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple
 def _each_row(signal: Signal, rows: Floats) -> Signal:
     """The rows as series of their own."""
     values = frozen(rows).reshape(-1)
-    local = LocalNoise(values, np.arange(len(rows) + 1) * rows.shape[1])
-    return replace(Signal.of(values, local, signal.form, white=signal.white), stride=signal.stride)
+    local = LocalNoise(values, Blocks(np.arange(len(rows) + 1) * rows.shape[1]))
+    each = Signal.of(local, signal.form, white=signal.white)
+    each.stride = signal.stride
+    return each
 
 
 def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:

@@ -4,13 +4,13 @@ Boundaries that are fitted to noise of any memory gain about ten times the V tha
 their segments. The finest rung whose boundaries gain clearly more says what the noise is.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import ragged
 from ..kernels.allan import BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS, allan_variances
-from ..kernels.jit import Floats, Ints
+from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import merge_upwards
 from ..noise.curve import Curves, fit_curves
 from .candidates import Candidates
@@ -31,6 +31,10 @@ MEMORIES_PER_SEGMENT, MOST_MEMORY, LONE_DISCOUNT = 9.0, 0.6, 0.4
 TREND_OCTAVES = 16.0
 # The noise is measured on about this many block means in each series, and in each of its segments.
 BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
+# Once a rung has this many, it needs them only for its own segments, and only this many for each.
+BLOCKS_PER_RUNG, LEAST_BLOCKS_PER_SEGMENT = 8192, 8
+# The candidates of a long series are first thinned in runs of this many, which the cores share.
+CANDIDATES_PER_TILE = 512
 
 
 def chi_square_like(square: Floats | float, df: Floats | int) -> Floats:
@@ -48,6 +52,7 @@ class Rungs:
     boundaries: Floats
     lengths: Floats  # the geometric mean of its segments
     curves: Curves
+    marginal_variances: Floats  # of one sample, about a mean of those lengths
     correlation_times: Floats
     gains: Floats  # of its boundaries, in V, as for one parameter
     trends: Floats  # how much the series' own V grows beyond the rung's lengths
@@ -77,8 +82,7 @@ class Ladder:
         """For each series, its finest rung that convinces, or else the one with no boundary."""
         rungs = self.rungs
         rows = ((rungs.margins >= 1) | (rungs.boundaries == 0)).nonzero()[0]
-        series = rungs.series[rows]
-        return rungs[rows[np.concatenate([[True], series[1:] != series[:-1]])]]
+        return rungs[rows[ragged.distinct(rungs.series[rows])]]
 
 
 def build_ladder(
@@ -89,30 +93,44 @@ def build_ladder(
     lowest = chi_square_like(LOWEST_PRICE * np.log(n + 1), signal.df) * candidates.least_variance
     cuts = rules.frame.joined(rules.allowed(candidates.places))
     # A candidate lies on the grid of its scale. It may need to move before it shows its strength.
-    ceilings = lowest * (0.05 if every else 0.7)
-    cuts = cuts[
-        _merge(signal, cuts, signal.moments(cuts.at), ceilings, np.ones_like(n))[0] == np.inf
-    ]
-    cuts = _placed(signal, rules, cuts)
-    moments = signal.moments(cuts.at, 3)
-    strengths, variances = _merge(signal, cuts, moments.copy(), np.full(len(n), 1e300), rules.least)
+    cuts = _placed(signal, rules, _thinned(signal, cuts, lowest * (0.05 if every else 0.7)))
+    ends, rows = cuts.at.searchsorted(signal.offsets), signal.blocks.series
+    strengths, variances = _merge(
+        signal, signal.moments(cuts.at), cuts.fixed, ends, rows, np.full(len(n), 1e300), rules.least
+    )
 
     # Prices double from rung to rung, and only those at which a boundary goes make a new one.
     free = cuts.free
-    series = ragged.run_of(signal.offsets, cuts.at[free])
+    series = ragged.run_of(ends, free)
     steps = np.maximum(np.ceil(np.log2(strengths[free] / lowest[series])), 0).astype(np.int64)
-    keys = np.unique(np.concatenate([np.arange(len(n)) << 12, (series << 12) + steps]))
-    owner = keys >> 12
-    prices = lowest[owner] * 2.0 ** (keys & 4095) * (1 + 1e-9)
-    most = np.bincount(series[steps > 0], minlength=len(n))
-    return Ladder(
-        cuts, strengths, variances, _measure(signal, cuts, moments, strengths, owner, prices, most)
-    )
+    keys = np.concatenate([rows << 12, (series << 12) + steps])
+    keys.sort()
+    # A rung has the boundaries whose keys follow its own.
+    last = ragged.distinct(keys[::-1])[::-1].nonzero()[0]
+    owner = keys[last] >> 12
+    counts = keys.searchsorted(owner + 1 << 12) - last - 1
+    prices = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] & 4095)
+    rungs = _measure(signal, cuts, strengths, owner, prices, counts)
+    return Ladder(cuts, strengths, variances, rungs)
+
+
+def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
+    """What remains when each series is merged up to its ceiling."""
+    tiles, series = ragged.tiled(cuts.at.searchsorted(signal.offsets), CANDIDATES_PER_TILE)
+    moments, kept = signal.moments(cuts.at), np.ones(len(cuts.at), bool)
+
+    def job(first: int, stop: int) -> None:
+        lo, hi, own = tiles[first], tiles[stop], series[first:stop]
+        given = moments[lo : hi + 1].copy(), cuts.fixed[lo : hi + 1], tiles[first : stop + 1] - lo
+        kept[lo:hi] = _merge(signal, *given, own, ceilings[own], 0 * own + 1)[0][:-1] == np.inf
+
+    signal.blocks.share(job, len(series), 128 * len(moments))
+    return cuts[kept]
 
 
 def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
     """Two candidates on both sides of one change may close in on it, and then become one."""
-    loose = replace(rules, least=np.ones_like(rules.least))
+    loose = Rules(rules.offsets, 0 * rules.least + 1, rules.clock, rules.span)
     at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
     least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
     if not (close := ragged.lengths_of(at) < least).any():
@@ -125,88 +143,73 @@ def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
 
 def noise_within(signal: Signal, cuts: Cuts, searched: bool = True) -> Rungs:
     """The noise that some boundaries leave. They were `searched` for, or else known."""
-    count = len(signal.lengths)
-    strengths = np.where(cuts.fixed, np.inf, 1.0)
-    most = ragged.lengths_of(cuts.at.searchsorted(signal.offsets))
-    prices = np.full(count, 1e-300)
-    return _measure(
-        signal,
-        cuts,
-        signal.moments(cuts.at, 3),
-        strengths,
-        np.arange(count),
-        prices,
-        most,
-        searched,
-    )
+    strengths, series = np.where(cuts.fixed, np.inf, 1.0), signal.blocks.series
+    counts = ragged.lengths_of(cuts.at.searchsorted(signal.offsets))
+    return _measure(signal, cuts, strengths, series, np.full(len(series), 1e-300), counts, searched)
 
 
 def _merge(
-    signal: Signal, cuts: Cuts, moments: Floats, ceilings: Floats, least: Ints
+    signal: Signal,
+    moments: Floats,
+    fixed: Flags,
+    firsts: Ints,
+    series: Ints,
+    ceilings: Floats,
+    least: Ints,
 ) -> tuple[Floats, Floats]:
-    count = len(cuts.at)
-    strengths, variances = np.full(count, np.inf), np.zeros(count)
-    merge_upwards(
-        moments,
-        cuts.at.searchsorted(signal.offsets),
-        cuts.fixed,
-        *signal.shape,
-        2**0.5,
-        ceilings,
-        signal.kurtosis,
-        least,
-        np.empty(count, np.int64),
-        np.empty(count),
-        strengths,
-        variances,
-    )
-    return strengths, variances
+    """The strength and the local variance of each cut, in runs that belong to some `series`."""
+    out, alive = np.empty((3, len(fixed))), np.arange(len(fixed))
+    out[:2], out[2] = np.inf, -1
+    given = *signal.kernel_shape, ceilings, signal.kurtosis[series], least
+    merge_upwards(moments, firsts, fixed, *given, alive, out[2], out[0], out[1])
+    return out[0], out[1]
+
+
+def _resolutions(signal: Signal, series: Ints, counts: Ints) -> Ints:
+    """The octave of the blocks on which each rung is measured, given its count of boundaries."""
+    n, finest = signal.lengths[series], counts[series.searchsorted(series)]
+    blocks = np.maximum(BLOCKS_PER_SEGMENT * finest, BLOCKS_PER_SERIES)
+    if blocks.max() > BLOCKS_PER_RUNG:
+        # Blocks stay under the default time scale. The rung with no boundary judges all the others.
+        enough = np.maximum(2 * n ** (2 / 3), BLOCKS_PER_RUNG).astype(np.int64)
+        own = np.maximum(LEAST_BLOCKS_PER_SEGMENT * np.where(counts > 0, counts, finest), enough)
+        blocks = np.minimum(blocks, own)
+    return ragged.octaves(n // blocks)
 
 
 def _measure(
     signal: Signal,
     cuts: Cuts,
-    moments: Floats,
     strengths: Floats,
     series: Ints,
     prices: Floats,
-    most: Ints,
+    counts: Ints,
     searched: bool = True,
 ) -> Rungs:
-    n, (q, c) = signal.lengths, signal.shape
-    octaves = ragged.octaves(n // np.maximum(BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT * most))
-    means, firsts = signal.coarsened([signal.channels, signal.design], octaves)
-    blocks, ends = ragged.lengths_of(firsts), cuts.at.searchsorted(signal.offsets)
-    last, octaves = ragged.octaves(blocks)[series], octaves[series]
-    layout = np.empty((len(series), 4), np.int64)
-    layout.T[:] = ends[series], ends[series + 1], firsts[series], 1 << octaves
-    sums, summary = np.zeros((len(series), 4, last.max() + 1)), np.zeros((len(series), 3))
-    work = np.empty((c + 2, blocks.max() * 3 // 2 + 1))
-    allan_variances(
-        means,
-        moments,
-        cuts.at,
-        strengths,
-        layout,
-        prices,
-        signal.kurtosis[series],
-        q,
-        c,
-        work,
-        sums,
-        summary,
-    )
+    (q, c), octaves = signal.shape, _resolutions(signal, series, counts)
+    new = ragged.distinct((series << 6) + octaves)
+    runs = signal.blocks.runs(octaves[new], series[new])
+    means, ends = signal.means(runs, design=True), cuts.at.searchsorted(signal.offsets)
+    n, layout = signal.lengths[series], np.empty((len(series), 4), np.int64)
+    layout.T[:] = ends[series], ends[series + 1], runs.firsts[new.cumsum() - 1], octaves
+    blocks, moments = n >> octaves, signal.moments(cuts.at, 3)
+    last, most = ragged.octaves(blocks), int(blocks.max())
+    sums, summary = np.zeros((len(series), 4, most.bit_length())), np.zeros((3, len(series)))
 
-    count = summary[:, BOUNDARIES]
+    def job(first: int, stop: int) -> None:
+        work = np.empty((c + 2, most * 3 // 2 + 1))
+        given = cuts.at, strengths, layout, prices, signal.kurtosis[series], *signal.kernel_shape
+        allan_variances(means, moments.copy(), *given, work, sums, summary, first, stop)
+
+    signal.blocks.share(job, len(series), 4 * c * blocks.sum())
+    count, rows = summary[BOUNDARIES], np.arange(len(series))
     curves = fit_curves(sums, count * searched, octaves, last, c, signal.white)
-    lengths = np.where(
-        count > 0, np.exp(summary[:, LOG_LENGTHS] / np.maximum(count, 1)), n[series] / 2
-    )
-    variance = curves.variance(np.arange(len(series)), lengths)
-    gains = count / np.maximum(summary[:, INVERSE_GAINS] * variance, 1e-300) / (1.5 if q else 1)
+    lengths = np.where(count > 0, np.exp(summary[LOG_LENGTHS] / count), n / 2)
+    variance, marginal = curves.at(rows, lengths).variance, curves.marginal_variance(lengths)
+    gains = count / np.maximum(summary[INVERSE_GAINS] * variance * (1.5 if q else 1), 1e-300)
     if signal.df > 1:  # the inverse of chi_square_like
-        share = curves.independent
-        gains = np.maximum(np.sqrt(gains * share) + 1 - np.sqrt(signal.df * share), 0) ** 2
-    trends = curves[series.searchsorted(series, "right") - 1].growth(lengths)
-    correlation_times = np.maximum(variance / curves.marginal_variance(lengths), 1)
-    return Rungs(series, prices, count, lengths, curves, correlation_times, gains, trends)
+        own = curves.independent
+        gains = np.maximum(np.sqrt(gains * own) + 1 - np.sqrt(signal.df * own), 0) ** 2
+    trends = curves.at(series.searchsorted(series, "right") - 1, lengths).growth
+    times = np.maximum(variance / marginal, 1)
+    return Rungs(series, prices, count, lengths, curves, marginal, times, gains, trends)

@@ -1,21 +1,25 @@
 """Where boundaries may lie, and moving them to the best such place."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .. import ragged
+from ..cores import share
+from ..kernels.blocks import OCTET
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.locate import PLACES, relocate
 from ..kernels.moments import moment_table
 from ..kernels.room import pack, search_runs
+from ..lazy import lazy
 from ..samples import NO_CLOCK
 from .signal import Cuts, Signal
 
 # Two lines are placed as a hinge unless a jump gains this many variances, as it would by chance
 # in about one of 500 hinges.
 JUMP_PRICE = 10.0
+# The cores share the cuts of a long series in stretches of this many samples.
+STRETCH = 1 << 17
 
 
 def first_later(clock: Floats, starts: Ints, stops: Ints, times: Floats) -> Ints:
@@ -38,7 +42,7 @@ class Rules:
         """With no rule but the least size that the signal's noise sets."""
         return cls(signal.offsets, signal.least, NO_CLOCK)
 
-    @cached_property
+    @lazy
     def frame(self) -> Cuts:
         """The boundaries that are given: the ends of the series, and their pauses."""
         at = self.offsets if self.pauses is None else np.union1d(self.offsets, self.pauses)
@@ -113,25 +117,40 @@ class Rules:
         at = at.copy()
         if not len(moving):
             return at
-        series, closes = self._closes(at[moving + 1])
-        rows, local = np.empty((len(moving), 3), np.int64), signal.variance_over(at[:-1], at[1:])
-        rows[:, 0], rows[:, 1], rows[:, 2] = moving, self.least[series], at[moving + 1]
-        rows[:, 2] -= closes
+        series, closes = self._closes(ends := at[moving + 1])
+        zeros = signal.offsets - OCTET * signal.blocks.octets
+        rows, local = np.empty((len(moving), 4), np.int64), signal.local_variances(at)
+        rows.T[:] = moving, self.least[series], ends - closes, zeros[series]
         sides = np.empty((len(moving), 2))
-        sides[:, 0], sides[:, 1] = local[moving - 1] * noise, local[moving] * noise
+        sides.T[:] = local[moving - 1] * noise, local[moving] * noise
         form, (q, c) = signal.form, signal.shape
-        relocate(
-            signal.channels,
-            signal.design if q else None,
-            self.clock,
-            at,
-            rows,
-            self.span,
-            1e200 if form.continuous else JUMP_PRICE * c * form.lines,
-            sides,
-            moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
-            np.empty(PLACES + 2, np.int64),
-            np.empty((3 + 4 * c, PLACES + 2)),
-            np.empty((0, 2), np.int64) if bounds is None else bounds,
-        )
+        data = signal.channels, signal.octets, signal.design if q else None
+        price = 1e200 if form.continuous else JUMP_PRICE * c * form.lines
+
+        def move(own: Ints | slice) -> None:
+            relocate(
+                *data,
+                self.clock if len(self.clock) else None,
+                at,
+                rows[own],
+                self.span,
+                price,
+                sides[own],
+                moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
+                np.empty(PLACES + 2, np.int64),
+                np.empty((3 + 4 * c, PLACES + 2)),
+                np.empty((0, 2), np.int64) if bounds is None else bounds,
+            )
+
+        if signal.lengths.max() < 2 * STRETCH:
+            move(slice(None))
+            return at
+        # The first cut in each stretch waits, so that those on its two sides can move at once.
+        stretch = (at[moving] - signal.offsets[series]) // STRETCH
+        waits = ragged.distinct(stretch) & (stretch > 0)
+        seams, others = waits.nonzero()[0], (~waits).nonzero()[0]
+        firsts = np.concatenate([[0], others.searchsorted(seams), [len(others)]])
+        work = signal.channels.size if q else 1024 * len(moving)
+        share(lambda first, stop: move(others[firsts[first] : firsts[stop]]), len(seams) + 1, work)
+        move(seams)
         return at

@@ -1,25 +1,22 @@
 """Step 2: choosing the boundaries to report, and placing them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
+from ..lazy import lazy
 from .candidates import FAST, Candidates, find_candidates
-from .ladder import Ladder, Rungs, build_ladder
+from .ladder import Ladder, Rungs, build_ladder, chi_square_like
+from .pilot import pilot_variances
 from .rules import Rules
 from .signal import Cuts, Signal, beside
 from .sudden import Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
-# Noise is correlated if means of eight samples vary this many times more than in white noise.
-CORRELATED = 1.25
-# A long series is first tried on an excerpt of this many samples.
-EXCERPT = 4096
 # A boundary describes nothing unless it gains the variance of this share of a time scale's samples.
 NEGLIGIBLE = 1 / 24
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
@@ -80,7 +77,7 @@ class Search:
         self.time_scales: Floats = (
             signal.form.time_scale * np.cbrt(n) if windows is None else windows.astype(float)
         )
-        raised = _pilot(signal, self.time_scales) if not every else np.ones(len(n))
+        raised = pilot_variances(signal, self.time_scales) if not every else np.ones(len(n))
         self.candidates: Candidates = find_candidates(signal, self.time_scales, windows, raised)
         # The noise is a property of the data, so the user's least size has no say in it.
         own_rules = Rules(
@@ -95,34 +92,36 @@ class Search:
         # Series whose changes are lagged. Steps would cut each approach into several.
         self.lagged = np.zeros(len(n), bool)
 
-    def test_price(self, series: Ints, lengths: Floats) -> Floats:
-        """The gain, in local variances, that noise reaches anywhere with chance p1 (Bonferroni)."""
+    @lazy
+    def _test_level(self) -> Floats:
+        """The gain, in V, that each series' noise reaches anywhere with chance p1 (Bonferroni)."""
         from scipy.special import betaincinv
 
-        curves, df = self.noise.curves, self.signal.df
-        places = np.maximum(self.signal.lengths / self.noise.correlation_times, 4)[series]
-        df_num, df_denom = (
-            df * curves.independent[series],
-            np.maximum(curves.df(series, lengths), REPORT_DF),
-        )
+        signal, noise = self.signal, self.noise
+        places = np.maximum(signal.lengths / noise.correlation_times, 4)
+        df_num = signal.df * noise.curves.independent
+        df_denom = np.maximum(noise.curves.at(signal.blocks.series, noise.lengths).df, REPORT_DF)
         # The upper quantile of F, by the lower one of a beta, which keeps its precision.
-        quantile = (
-            (1 / betaincinv(df_denom / 2, df_num / 2, self.p1 / places) - 1) * df_denom / df_num
-        )
-        return np.where(
-            self.lagged[series], np.inf, df * quantile * curves.variance(series, lengths)
-        )
+        odds = 1 / betaincinv(df_denom / 2, df_num / 2, self.p1 / places) - 1
+        return np.where(self.lagged, np.inf, signal.df * odds * df_denom / df_num)
+
+    def test_price(self, series: Ints, lengths: Floats) -> Floats:
+        """The same in local variances, between segments of some `lengths`."""
+        price: Floats = self._test_level[series] * self.noise.curves.at(series, lengths).variance
+        return price
 
     def description_price(self) -> Floats:
         """For each series, what noise that forgets within the time scale would reach."""
-        from scipy.special import chdtri
+        from scipy.special import ndtri
 
         signal = self.signal
         if signal.white:
             return np.full(len(signal.lengths), np.inf)
         level = self.p1 * np.minimum(self.time_scales / signal.lengths, 1)
         price: Floats = (
-            signal.form.growth * self.candidates.slow_variance * chdtri(signal.df, level)
+            signal.form.growth
+            * self.candidates.typical_variance
+            * chi_square_like(ndtri(level / 2) ** 2, signal.df)
         )
         if signal.form.levels:  # a smooth trend would be cut ever more finely
             price = np.maximum(
@@ -131,10 +130,10 @@ class Search:
         # Noise that grows less than drift does has none to describe, however bursty it is.
         return price * np.maximum(signal.form.drift / self.growth, 1) ** 2
 
-    @cached_property
+    @lazy
     def growth(self) -> Floats:
         """How much each series' V grows beyond the scale of its fast noise."""
-        return self.noise.curves.growth(self.time_scales * FAST)
+        return self.noise.curves.at(self.signal.blocks.series, self.time_scales * FAST).growth
 
     @property
     def drifts(self) -> Flags:
@@ -142,7 +141,7 @@ class Search:
         return self.growth > self.signal.form.growth
 
     def boundaries(self) -> Boundaries:
-        signal, ladder, rows = self.signal, self.ladder, np.arange(len(self.signal.lengths))
+        signal, ladder, rows = self.signal, self.ladder, self.signal.blocks.series
         described = self.description_price()
         lagged = self._find_lagged() if signal.drifting is None else self._drift_of(signal.drifting)
         tested = self.test_price(rows, self.noise.lengths)
@@ -222,9 +221,8 @@ class Search:
         lengths = np.sqrt((at[moving] - at[moving - 1]) * (at[moving + 1] - at[moving]))
         # What is slower than the time scale moves both sides of a boundary alike.
         noise = np.minimum(
-            self.noise.curves.variance(series, lengths),
-            self.signal.form.growth
-            * self.candidates.variance(series, self.time_scales[series] * FAST),
+            self.noise.curves.at(series, lengths).variance,
+            self.signal.form.growth * self.candidates.fast_variance[series],
         )
         found.at = self.rules.relocated(self.signal, at, moving, noise, found.bounds)
 
@@ -242,7 +240,7 @@ class Search:
         self.place(found, found.cuts.free)
         while len(free := ((found.onsets < 0) & ~found.fixed).nonzero()[0]):
             at, series = found.at, ragged.run_of(signal.offsets, found.at[free])
-            gains, local = signal.gains(signal.moments(at), free, series)
+            gains, local, _ = signal.gains(signal.moments(at), free, series)
             lengths = np.sqrt((at[free] - at[free - 1]) * (at[free + 1] - at[free]))
             # Placing moves a gain a little, and that should not undo a description.
             prices = np.minimum(local * self.test_price(series, lengths), found.described[free] / 2)
@@ -264,7 +262,7 @@ class Search:
         signal, noise = self.signal, self.noise
         # A lag leaves residuals far from white, or else steps so short that they only trace it.
         tracing = noise.lengths < TRACING * noise.correlation_times
-        tried = (noise.curves.growth(np.ones(len(tracing))) > 2) & (
+        tried = (noise.curves.at(signal.blocks.series, np.ones(len(tracing))).growth > 2) & (
             tracing | (noise.boundaries == 0)
         )
         if not signal.form.levels or signal.white or not tried.any():
@@ -303,33 +301,13 @@ class Search:
             pool.fixed,
             prices,
             self.rules.latest(pool.at),
-            *self.signal.shape,
+            *self.signal.kernel_shape,
             np.empty((2, BEAM), np.int64),
             np.empty(BEAM),
             np.zeros(count, np.int64),
             chosen,
         )
         return chosen
-
-
-def _pilot(signal: Signal, time_scales: Floats) -> Floats:
-    """For each long series of correlated noise, a V that its noise surely reaches; else 1.
-
-    Such noise has a candidate every few samples. They matter only if an excerpt shows them to be
-    changes, and otherwise the search can start from a higher price.
-    """
-    raised = np.ones(len(signal.lengths))
-    long = (
-        (signal.lengths >= 4 * EXCERPT)
-        & ((signal.roughness - 1) * signal.lengths > 8 * EXCERPT)
-        & (signal.roughness > CORRELATED)
-    )
-    for series in () if signal.white else long.nonzero()[0].tolist():
-        excerpt = signal.excerpt(series, EXCERPT)
-        noise = Search(excerpt, Rules.of(excerpt), None, 0.05).noise
-        scale = np.minimum(time_scales[series : series + 1] * FAST / 2, EXCERPT / 64)
-        raised[series] = max(noise.curves.variance(np.zeros(1, np.int64), scale)[0], 1)
-    return raised
 
 
 def weakest(failing: Flags, margins: Floats) -> Flags:

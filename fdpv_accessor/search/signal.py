@@ -1,24 +1,25 @@
 """What the search works on, whatever the model: channels to be fitted by least squares."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from .. import ragged
-from ..kernels import blocks
+from ..blocks import NO_ROWS, Blocks, Runs
+from ..cores import share
+from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.moments import (
     LOCAL_VARIANCE,
     average_segments,
+    kernel_shape,
     moment_table,
     neighbour_gains,
     summarise_segments,
 )
-from ..noise.local import BLOCK_OCTAVE, LocalNoise
-
-NO_DESIGN = frozen(np.empty((0, 0)))
+from ..lazy import lazy
+from ..noise.local import LocalNoise
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,8 @@ class Signal:
     """Many series, laid end to end. In each segment, each channel is regressed on the design."""
 
     channels: Floats  # channels × samples; all have about the same noise
-    offsets: Ints
-    edges: Ints  # of the blocks that `variance` is about
-    firsts: Ints  # the first block of each series
-    variance: Floats  # the channels' local variance
+    blocks: Blocks
+    variance: Floats  # the channels' local variance in each block
     kurtosis: Floats  # of each series
     roughness: Floats  # V at a scale of eight samples, of each series
     least: Ints  # the shortest segment that the noise of each series cannot fake
@@ -54,119 +53,102 @@ class Signal:
     white: bool = False  # the noise is known to be white, Gaussian and even
     drifting: "Signal | None" = None  # a channel whose drift is described on its own
 
+    def __post_init__(self) -> None:
+        self.offsets, self.lengths = self.blocks.offsets, self.blocks.lengths
+        self.shape = len(self.design), len(self.channels)  # the numbers of regressors and channels
+        self.kernel_shape = kernel_shape(*self.shape)
+        # How many parameters change at a boundary.
+        self.df = (len(self.design) + 1) * len(self.channels)
+        self._variance_row = frozen(self.variance)[None]
+        # The cuts whose moments were last asked for, and those. Each step asks for them again.
+        self._last: tuple[bytes, Floats] = b"", NO_ROWS
+
     @classmethod
     def of(
         cls,
-        values: Floats,
         local: LocalNoise,
         form: Form,
         least: Ints | int = 3,
-        design: Floats = NO_DESIGN,
+        design: Floats = NO_ROWS,
         white: bool = False,
     ) -> "Signal":
         """The signal of one channel."""
         variance, kurtosis, hold = local.variance, local.kurtosis, local.hold
         if white:
-            variance = ragged.means(variance, local.firsts).repeat(local.counts)
-            kurtosis, hold = 0 * kurtosis, np.ones_like(hold)
+            variance = local.mean_variance.repeat(local.blocks.counts)
+            kurtosis, hold = 0 * kurtosis, 0 * hold
         # Two values that a sensor holds are no more a segment than two samples are.
-        least = np.maximum(least, np.where(hold > 1, 2 * hold + 1, 1))
-        return cls(
-            frozen(values)[None],
-            local.offsets,
-            local.edges,
-            local.firsts,
-            variance,
-            kurtosis,
-            local.roughness,
-            least,
-            design,
-            form,
-            white=white,
-        )
+        least = np.maximum(least, 2 * hold * (hold > 1) + 1)
+        noise = variance, kurtosis, local.roughness, least
+        signal = cls(local.values[None], local.blocks, *noise, design, form, white=white)
+        signal.octets, signal.mean_variance = local.octets, local.mean_variance
+        return signal
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of regressors and of channels."""
-        return len(self.design), len(self.channels)
+    @lazy
+    def octets(self) -> Floats:
+        return self.blocks.octet_means(self.channels)
 
-    @property
-    def df(self) -> int:
-        """How many parameters change at a boundary."""
-        return (len(self.design) + 1) * len(self.channels)
-
-    @cached_property
-    def lengths(self) -> Ints:
-        return ragged.lengths_of(self.offsets)
-
-    @cached_property
+    @lazy
     def mean_variance(self) -> Floats:
-        return ragged.means(self.variance, self.firsts)
+        return ragged.means(self.variance, self.blocks.firsts)
 
-    def excerpt(self, series: int, length: int) -> "Signal":
-        """Whole blocks from the middle of one series."""
-        first = (self.firsts[series] + self.firsts[series + 1] - (length >> BLOCK_OCTAVE)) // 2
-        stop, own = first + (length >> BLOCK_OCTAVE), slice(series, series + 1)
-        rows, edges = (
-            slice(self.edges[first], self.edges[stop]),
-            self.edges[first : stop + 1] - self.edges[first],
-        )
+    def excerpts(self, series: Ints, length: int) -> "Signal":
+        """Whole blocks from the middle of some series."""
+        count = length // BLOCK
+        skipped = (self.blocks.counts[series, None] - count) // 2
+        rows = (self.offsets[series, None] + BLOCK * skipped + np.arange(length)).reshape(-1)
+        blocks = (self.blocks.firsts[series, None] + skipped + np.arange(count)).reshape(-1)
         return replace(
             self,
             channels=frozen(self.channels[:, rows]),
-            offsets=edges[[0, -1]],
-            edges=edges,
-            firsts=np.array([0, stop - first]),
-            variance=self.variance[first:stop],
-            kurtosis=self.kurtosis[own],
-            roughness=self.roughness[own],
-            least=self.least[own],
-            design=frozen(self.design[:, rows]),
+            blocks=Blocks(np.arange(len(series) + 1) * length),
+            variance=self.variance[blocks],
+            kurtosis=self.kurtosis[series],
+            roughness=self.roughness[series],
+            least=self.least[series],
+            design=frozen(self.design[:, rows]) if len(self.design) else NO_ROWS,
         )
 
-    def variance_over(self, starts: Ints, stops: Ints) -> Floats:
-        """The mean local variance of runs of samples, which must be in order."""
-        out = np.empty(len(starts))
-        blocks.step_means(self.variance, self.edges, starts, stops, out)
-        return out
+    def _average(self, channels: Floats, cuts: Ints, table: Floats) -> None:
+        given = channels, self.octets, self._variance_row, self.blocks.table, cuts, table
+        # A segment takes about as long as a few hundred samples do in a plain pass.
+        self.blocks.share(partial(average_segments, *given), len(cuts) - 1, 128 * len(cuts))
+
+    def local_variances(self, cuts: Ints) -> Floats:
+        """The mean local variance of each segment."""
+        table = np.empty((len(cuts) - 1, 2))
+        self._average(NO_ROWS, cuts, table)
+        return table[:, LOCAL_VARIANCE]
 
     def moments(self, cuts: Ints, scratch: int = 1) -> Floats:
         """A row for each segment, and some more for the kernels' use."""
-        table, last = moment_table(len(cuts) - 1 + scratch, *self.shape), self._last
-        if not (last and len(last[0]) == len(cuts) and (last[0] == cuts).all()):
+        count, key = len(cuts) - 1, cuts.tobytes()
+        if key != self._last[0]:
+            self._last = key, (table := moment_table(count, *self.shape))
+            self._average(NO_ROWS if len(self.design) else self.channels, cuts, table)
             if len(self.design):
-                summarise_segments(self.channels, self.design, cuts, table)
-            else:
-                average_segments(self.channels, cuts, table)
-            table[: len(cuts) - 1, LOCAL_VARIANCE] = self.variance_over(cuts[:-1], cuts[1:])
-            last[:] = cuts.copy(), table[: len(cuts) - 1].copy()
-        else:
-            table[: len(cuts) - 1] = last[1]
+                given = self.channels, self.design, cuts, table, self.kernel_shape[1]
+                share(partial(summarise_segments, *given), count, self.channels.size)
+        table = moment_table(count + scratch, *self.shape)
+        table[:count] = self._last[1]
         return table
 
-    @cached_property
-    def _last(self) -> list[Any]:
-        """The cuts whose moments were last asked for, and those. Each step asks for them again."""
-        return []
-
-    def gains(self, moments: Floats, rows: Ints, series: Ints, tails: bool = True) -> Floats:
-        """Two rows: the gain of the boundary before each of `rows`, and its local variance."""
-        out = np.empty((2, len(rows)))
-        neighbour_gains(moments, rows, self.kurtosis[series] * tails, *self.shape, out)
+    def gains(self, moments: Floats, rows: Ints, series: Ints) -> Floats:
+        """Three rows: the gain of the boundary before each of `rows`, its local variance, and what
+        that would be without heavy tails."""
+        out = np.empty((3, len(rows)))
+        neighbour_gains(moments, rows, self.kurtosis[series], *self.kernel_shape, out)
         return out
 
-    def coarsened(self, parts: list[Floats], octaves: Ints) -> tuple[Floats, Ints]:
-        """Means over blocks of 2 ** octaves samples, and where each series' blocks start.
-
-        There is a row for each row of the `parts`, and last one for the local variance.
-        """
-        firsts, sizes = ragged.offsets_of(self.lengths >> octaves), 1 << octaves
-        out, row = np.empty((sum(map(len, parts)) + 1, firsts[-1])), 0
-        for part in filter(len, parts):
-            blocks.block_means(part, self.offsets, sizes, firsts, out[row : row + len(part)])
-            row += len(part)
-        blocks.regrid(self.variance, self.firsts, octaves - BLOCK_OCTAVE, firsts, out[-1])
-        return out, firsts
+    def means(self, runs: Runs, spare: int = 0, design: bool = False) -> Floats:
+        """Block means: a row for each channel, perhaps for each regressor, and last one for the
+        local variance. Some `spare` columns follow."""
+        q, c = self.shape
+        out = np.empty((c + q * design + 1, runs.firsts[-1] + spare))
+        self.blocks.means(runs, self.channels, self.octets, self._variance_row, out)
+        if q and design:
+            self.blocks.means(runs, self.design, out=out[c:])
+        return out
 
 
 @dataclass
@@ -187,7 +169,7 @@ class Cuts:
         """With free boundaries at more places."""
         at = np.concatenate([self.at, places])
         at.sort(kind="stable")
-        at = at[np.concatenate([[True], at[1:] != at[:-1]])]
+        at = at[ragged.distinct(at)]
         fixed = np.zeros(len(at), bool)
         fixed[at.searchsorted(self.at[self.fixed])] = True
         return Cuts(at, fixed)

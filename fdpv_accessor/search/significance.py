@@ -52,9 +52,11 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
     series = ragged.run_of(signal.offsets, at[:-1])
     rows = (at[:-1] != signal.offsets[series]).nonzero()[0]
     owner, n, tests = series[rows], moments[:-1, COUNT], Tests.blank(len(series))
-    gain, local = signal.gains(moments, rows, owner)
+    gain, local, light = signal.gains(moments, rows, owner)
     (q, c), df = signal.shape, float(signal.df)
-    fits, jumps = Regressions(moments[:-1], q, c), np.zeros(len(rows))
+    if signal.white or signal.form.continuous:
+        fits = Regressions(moments[:-1], q, c)
+    jumps = np.zeros(len(rows))
     if signal.form.continuous:
         where = signal.design[0, at[rows]] if knots is None else knots[rows]
         jumps = (fits.jumps(rows, where) ** 2).sum(axis=1) / fits.jump_variances(rows, where)
@@ -77,18 +79,16 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
         # For white noise and for a random walk alike, V at the geometric mean of two lengths gives
         # the variance of the difference of their means.
         curves, scale = noise.curves, np.sqrt(n[rows] * n[rows - 1])
-        variance = local * curves.variance(owner, scale)
+        across, within = curves.at(owner, scale), curves.at(series, n / 2)
         # That allows for heavy tails as far out as a search must go. Nearer in, they matter less.
-        light = signal.gains(moments, rows, owner, tails=False)[1] / local
-        tests.variance[rows] = variance * (
-            light + (1 - light) * np.minimum(gain / variance / SEARCH_LEVEL, 1)
-        )
+        far = np.minimum(gain / (local * across.variance * SEARCH_LEVEL), 1)
+        tests.variance[rows] = across.variance * (light + (local - light) * far)
         tests.df_denom[rows], tests.df_num[rows] = (
-            curves.df(owner, scale),
+            across.df,
             df * curves.independent[owner],
         )
-        tests.own_variance = moments[:-1, LOCAL_VARIANCE] * curves.variance(series, n / 2)
-        tests.own_df = curves.df(series, n / 2)
+        tests.own_variance = moments[:-1, LOCAL_VARIANCE] * within.variance
+        tests.own_df = within.df
     tests.statistic[rows] = np.maximum(gain - jumps, 0) / df / tests.variance[rows]
     tests.statistic[cuts.fixed[:-1]] = np.nan
     return tests

@@ -3,16 +3,18 @@
 Each gets a test of its own, so it can be significant where the levels on its two sides are not.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import ragged
-from ..kernels.blocks import block_means
+from ..blocks import Blocks, Runs
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
 from .candidates import find_candidates
 from .ladder import Rungs, build_ladder
+from .pilot import pilot_variances
 from .rules import Rules
 from .signal import Form, Signal
 from .significance import adjusted, test_boundaries
@@ -62,7 +64,7 @@ def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> 
     # A sensor that holds its values makes up for it when it moves.
     variance = (
         4
-        * signal.variance[ragged.run_of(signal.edges, places)]
+        * signal.variance[ragged.run_of(signal.blocks.edges, places)]
         * tails
         * np.maximum(signal.least[series] // 2, 1)
     )
@@ -93,23 +95,26 @@ def find_lagged(
     if not counts.any():
         return Sudden.none()
     source = ragged.owners(counts)
-    sizes = 1 << (first[source] + ragged.ranks(counts))
-    inputs = _unlagged(signal, source, sizes)
-    ladder = build_ladder(
-        inputs,
-        Rules.of(inputs),
-        find_candidates(inputs, inputs.lengths.astype(float), None, np.ones(len(source))),
-    )
+    runs = signal.blocks.runs(first[source] + ragged.ranks(counts), source)
+    inputs = _unlagged(signal, runs)
+    scales = inputs.lengths.astype(float)
+    candidates = find_candidates(inputs, scales, None, pilot_variances(inputs, scales))
+    ladder = build_ladder(inputs, Rules.of(inputs), candidates)
 
     # The evidence of a rung adds up over its boundaries.
     rungs = ladder.rungs
     owner = source[rungs.series]
-    evidence = rungs.boundaries * np.log(np.maximum(rungs.margins / LAG_MARGIN, 1))
-    evidence *= rungs.gains > noise.gains[owner]
-    order = np.lexsort((-evidence, owner))
-    best = order[np.concatenate([[True], np.diff(owner[order]) != 0])]
-    if not len(best := best[evidence[best] > LAG_EVIDENCE]):
+    evidence = rungs.boundaries * np.log(rungs.margins / LAG_MARGIN)
+    if not len(
+        passed := ((evidence > LAG_EVIDENCE) & (rungs.gains > noise.gains[owner])).nonzero()[0]
+    ):
         return Sudden.none()
+    # Of those that pass, the best is judged as its tests will be: an F on few degrees of freedom is
+    # worth a χ² of only df log(1 + F / df) (Wallace 1959).
+    ratios = rungs.gains[passed] / rungs.curves.at(passed, rungs.lengths[passed]).df
+    evidence = evidence[passed] + rungs.boundaries[passed] * np.log(np.log1p(ratios) / ratios)
+    order = passed[np.lexsort((-evidence, owner[passed]))]
+    best = order[ragged.distinct(owner[order])]
 
     rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary
     rows[rungs.series[best]] = best
@@ -119,22 +124,19 @@ def find_lagged(
     p_adjusted = adjusted(np.minimum(p, 1), inputs, cuts, chosen)
     kept = np.flatnonzero(p_adjusted < p1)
     lag = ragged.run_of(inputs.offsets, cuts.at[kept])
-    onsets = signal.offsets[source[lag]] + (cuts.at[kept] - inputs.offsets[lag]) * sizes[lag]
+    onsets = runs.starts[lag] + (cuts.at[kept] - inputs.offsets[lag] << runs.octaves[lag])
     return Sudden.at(onsets, p[kept], p_adjusted[kept])
 
 
-def _unlagged(signal: Signal, source: Ints, sizes: Ints) -> Signal:
-    """A series of u for each of the `source` series, on blocks of its size."""
-    offsets = ragged.offsets_of(signal.lengths[source] // sizes)
-    means = np.empty((len(signal.channels), offsets[-1]))
-    block_means(signal.channels, signal.offsets[source], sizes, offsets, means)
+def _unlagged(signal: Signal, runs: Runs) -> Signal:
+    """A series of u for each run."""
+    means, blocks = signal.blocks.means(runs, signal.channels, signal.octets), Blocks(runs.firsts)
     inputs = np.empty_like(means)
     inputs[:, 1:] = means[:, :-1] + np.diff(means) / (1 - LAG)
-    inputs[:, offsets[:-1]] = inputs[:, offsets[:-1] + 1]
-    locals_ = [LocalNoise(frozen(row), offsets) for row in inputs]
-    unlagged = Signal.of(inputs[0], locals_[0], Form())
-    unlagged.channels, unlagged.variance = (
-        frozen(inputs),
-        np.mean([own.variance for own in locals_], axis=0),
-    )
-    return unlagged
+    inputs[:, runs.firsts[:-1]] = inputs[:, runs.firsts[:-1] + 1]
+    noises = [LocalNoise(frozen(row), blocks) for row in inputs]
+    first = Signal.of(noises[0], Form())
+    if len(noises) == 1:
+        return first
+    variance = np.mean([noise.variance for noise in noises], axis=0)
+    return replace(first, channels=frozen(inputs), variance=variance)

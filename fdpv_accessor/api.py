@@ -53,18 +53,23 @@ def segment(  # type: ignore[overload-cannot-match]  # only so where pandas has 
 def segment(
     data: Any, A: Windows = None, p1: float = 0.05, p2: float | None = None, **options: Any
 ) -> pd.DataFrame | xr.Dataset:
-    """Cut data where it changes: ``data.fdpv.segment`` as a function.
+    """Segment a Series, a DataFrame, a DataArray, a 1-D array or a list.
+
+    This is ``data.fdpv.segment`` as a function. Editors and type checkers can see its arguments and
+    its result, which they cannot do for an accessor.
 
     Parameters
     ----------
     data : Series, DataFrame, DataArray, 1-D array or list
-        An array or a list is labelled by position.
+        The data to segment. The samples of an array or a list are labelled by their positions.
     A, p1, p2, **options
-        As for ``data.fdpv.segment``.
+        See :meth:`.Series.fdpv.segment`. A DataFrame also takes the arguments of
+        :meth:`.DataFrame.fdpv.segment`, and a DataArray those of :meth:`.DataArray.fdpv.segment`.
 
     Returns
     -------
-    DataFrame, or Dataset for a DataArray
+    DataFrame or Dataset
+        The segment table, or a Dataset if `data` is a DataArray.
 
     Examples
     --------

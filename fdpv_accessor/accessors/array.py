@@ -53,28 +53,34 @@ class DataArrayAccessor:
         progress: bool = False,
         **options: Unpack[SegmentOptions],
     ) -> xr.Dataset:
-        """Segment the series of each cell.
+        """Segment the series in each cell of the array, along one dimension.
+
+        If the array is backed by dask, the result is lazy too.
 
         Parameters
         ----------
         dim : hashable, optional
-            The dimension to segment along. By default the only one, or else "time".
+            The dimension to segment along. By default it is the only dimension, or ``"time"`` if
+            there are several.
         joint : hashable, optional
-            A dimension of up to 2000 channels that share their boundaries.
+            A dimension of up to 2000 channels, which then share one set of boundaries and p-values.
         max_segments : int, optional
-            The length of the `segment` dimension; a cell with more is an error. By default, what
-            is needed, or for a lazy array 32 or a hundredth of its samples if that is more.
+            The length of the result's `segment` dimension. A cell with more segments raises an
+            error. In memory, the default is as many as are needed. For a lazy array it is 32, or a
+            hundredth of the length of `dim` if that is more.
         progress : bool, default False
-            Show a progress bar for work in memory.
+            Show a progress bar, if the array is in memory.
         **options
-            Those of ``Series.fdpv.segment``. `exog` is a DataArray that has `dim`; several come as
-            a Dataset, or along a dimension of their own.
+            Any option of :meth:`.Series.fdpv.segment`. Here `exog` is a DataArray that has the
+            dimension `dim`. Pass several covariates as a Dataset, or along a dimension of their
+            own.
 
         Returns
         -------
         Dataset
-            The table's columns over the other dimensions and `segment`, padded with NaN, NaT or
-            -1, and `n_segments`.
+            A variable for each column of the segment table, over the other dimensions and
+            `segment`, and the count `n_segments`. Cells with fewer segments are padded; see
+            :ref:`reference:the result for a DataArray`.
 
         Examples
         --------
@@ -99,19 +105,19 @@ class DataArrayAccessor:
         progress: bool = False,
         **options: Unpack[PlscOptions],
     ) -> xr.Dataset:
-        """Segment the series of each cell by exact penalised least squares.
+        """Segment the series in each cell by exact penalised least squares.
 
         Parameters
         ----------
         dim, max_segments, progress
-            As for `segment`.
+            See :meth:`.DataArray.fdpv.segment`.
         **options
-            Those of ``Series.fdpv.plsc``.
+            Any option of :meth:`.Series.fdpv.plsc`.
 
         Returns
         -------
         Dataset
-            The same variables as `segment`.
+            The same variables as :meth:`.DataArray.fdpv.segment` returns.
 
         Examples
         --------
@@ -126,21 +132,22 @@ class DataArrayAccessor:
     def derivative(
         self, A: Size, dim: Hashable | None = None, **options: Unpack[DerivativeOptions]
     ) -> xr.DataArray:
-        """The filtered derivative of each cell's series.
+        """Compute the filtered derivative of the series in each cell.
 
         Parameters
         ----------
         A : int or duration
-            The window.
+            The window on each side of a sample.
         dim : hashable, optional
-            As for `segment`.
+            See :meth:`.DataArray.fdpv.segment`.
         **options
-            Those of ``Series.fdpv.derivative``.
+            Any option of :meth:`.Series.fdpv.derivative`.
 
         Returns
         -------
         DataArray
-            Of the same shape: 0 where a window does not fit, NaN at missing samples.
+            The derivative, in the shape of the array. It is 0 near the ends, where a window does
+            not fit, and NaN at missing samples.
 
         Examples
         --------
@@ -156,17 +163,19 @@ class DataArrayAccessor:
         return result.assign_attrs(unit_of(unit, grid, own))
 
     def outliers(self, dim: Hashable | None = None) -> xr.DataArray:
-        """The gross outliers of each cell's series.
+        """Mark the rare artefacts of the series in each cell.
+
+        The rule is that of :meth:`.Series.fdpv.outliers`.
 
         Parameters
         ----------
         dim : hashable, optional
-            As for `segment`.
+            See :meth:`.DataArray.fdpv.segment`.
 
         Returns
         -------
         DataArray
-            Boolean, of the same shape.
+            True at each outlier, in the shape of the array.
 
         Examples
         --------
@@ -180,21 +189,22 @@ class DataArrayAccessor:
     def fitted(
         self, table: xr.Dataset, dim: Hashable | None = None, **options: Unpack[FitOptions]
     ) -> xr.DataArray:
-        """The fit at each sample.
+        """Compute the fitted value at each sample.
 
         Parameters
         ----------
         table : Dataset
-            A result of `segment` or `plsc`. That of one series serves every cell.
+            A result of :meth:`.DataArray.fdpv.segment` or :meth:`.DataArray.fdpv.plsc`. If it
+            describes a single series, its boundaries are used in every cell.
         dim : hashable, optional
-            As it was for that result.
+            The dimension that was segmented.
         period, exog, time_unit
-            As for ``Series.fdpv.fitted``.
+            See :meth:`.Series.fdpv.fitted`.
 
         Returns
         -------
         DataArray
-            Of the same shape.
+            The fitted values, in the shape of the array.
 
         Examples
         --------
@@ -211,17 +221,18 @@ class DataArrayAccessor:
         return result.assign_attrs(unit_of(Unit(1), grid, own))
 
     def labels(self, table: xr.Dataset, dim: Hashable | None = None) -> xr.DataArray:
-        """The segment of each sample.
+        """Give each sample the number of its segment.
 
         Parameters
         ----------
         table, dim
-            As for `fitted`.
+            See :meth:`.DataArray.fdpv.fitted`.
 
         Returns
         -------
         DataArray
-            Integers of the same shape, named "segment": -1 where there is no time or no segment.
+            The segment numbers, in the shape of the array and with the name "segment". A sample
+            gets -1 if its time is missing or its cell has no segment.
 
         Examples
         --------
@@ -244,18 +255,21 @@ class DataArrayAccessor:
         derivative: bool | Size = False,
         **options: Unpack[FitOptions],
     ) -> "Axes | NDArray[Any]":
-        """Draw a one-dimensional array with its segments, or the channels of a joint result.
+        """Draw one series with its segments, or the channels of a joint result.
+
+        To draw one cell of a grid, first select it from both the array and the result.
 
         Parameters
         ----------
         table : Dataset, optional
-            The segments of this one series. By default, those of ``segment()``.
+            The segments of this array. By default, the array is segmented first.
         ax, derivative, period, exog, time_unit
-            As for ``Series.fdpv.plot``.
+            See :meth:`.Series.fdpv.plot`. `ax` cannot be used with joint channels.
 
         Returns
         -------
-        matplotlib.axes.Axes, or an array of them for joint channels
+        matplotlib.axes.Axes or ndarray
+            The axes that show the data, or an array of axes for joint channels.
 
         Examples
         --------

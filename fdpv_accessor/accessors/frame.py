@@ -47,30 +47,39 @@ class DataFrameAccessor:
         progress: bool = False,
         **options: Unpack[SegmentOptions],
     ) -> pd.DataFrame:
-        """Segment each column within each group.
+        """Segment each column, separately for each group of rows.
 
         Parameters
         ----------
         columns : label or list of labels, optional
-            By default the numeric columns, less `on`, `by` and `exog`.
+            The columns to segment. By default, all numeric columns that are not named in `on`, `by`
+            or `exog`.
         on : label, optional
-            A time column to use in place of the index.
+            A column that holds the time. By default, the index is used.
         by : label or list of labels, optional
-            Group columns or index levels. Groups may interleave, a missing key is a group too,
-            and positions count within the group.
+            The columns or index levels that define groups, such as subjects. The rows of different
+            groups may be interleaved, and rows with a missing key form a group too. Positions in
+            the result count from the start of each group.
         joint : bool, default False
-            Find one set of boundaries for all the columns, up to 2000, in each group. The fits and
-            `change` are each column's own, and `share` is its part of the evidence.
+            Find one set of boundaries and p-values for all the columns, of which there may be up to
+            2000. Each column keeps its own fit and `change`, and `share` gives its part of the
+            evidence for each boundary.
         progress : bool, default False
             Show a progress bar.
         **options
-            Those of ``Series.fdpv.segment``. `exog` may name columns, `min_change` may be a dict
-            by column, and `at` may be a DataFrame of the `by` keys and `start`.
+            Any option of :meth:`.Series.fdpv.segment`. Three of them take more forms here:
+
+            - `exog` may be the names of columns.
+            - `min_change` may be a dict with a limit for each column.
+            - `at` may be a DataFrame with the `by` keys and a column `start`, which gives each
+              group its own boundaries.
 
         Returns
         -------
         DataFrame
-            One long table: the `by` keys, `variable`, `segment`, then the usual columns.
+            One long table for all groups and columns. It starts with the `by` keys, in sorted
+            order, the column's name in `variable`, and the segment's number in `segment`. The
+            :ref:`usual columns <reference:the segment table>` follow.
 
         Examples
         --------
@@ -98,19 +107,19 @@ class DataFrameAccessor:
         progress: bool = False,
         **options: Unpack[PlscOptions],
     ) -> pd.DataFrame:
-        """Segment each column within each group by exact penalised least squares.
+        """Segment each column in each group by exact penalised least squares.
 
         Parameters
         ----------
         columns, on, by, progress
-            As for `segment`.
+            See :meth:`.DataFrame.fdpv.segment`.
         **options
-            Those of ``Series.fdpv.plsc``.
+            Any option of :meth:`.Series.fdpv.plsc`.
 
         Returns
         -------
         DataFrame
-            The same table as `segment`.
+            The same long table as :meth:`.DataFrame.fdpv.segment` returns.
 
         Examples
         --------
@@ -125,17 +134,19 @@ class DataFrameAccessor:
     def outliers(
         self, columns: Names = None, *, on: Hashable | None = None, by: Names = None
     ) -> pd.DataFrame:
-        """The gross outliers of each column within each group.
+        """Mark the rare artefacts of each column, separately for each group.
+
+        The rule is that of :meth:`.Series.fdpv.outliers`.
 
         Parameters
         ----------
         columns, on, by
-            As for `segment`.
+            See :meth:`.DataFrame.fdpv.segment`.
 
         Returns
         -------
         DataFrame
-            Boolean, on the same index, with a column per variable.
+            True at each outlier, on the same index and with a column for each variable.
 
         Examples
         --------
@@ -155,20 +166,23 @@ class DataFrameAccessor:
         by: Names = None,
         **options: Unpack[FitOptions],
     ) -> pd.DataFrame:
-        """The fit at each row, for each variable in the table.
+        """Compute the fitted value at each row, for each variable in the table.
 
         Parameters
         ----------
         table : DataFrame
-            A result of `segment` or `plsc`.
-        on, by, period, exog, time_unit
-            As they were for that result. All but `by` are taken from its `attrs` if it still has
-            them.
+            A result of :meth:`.DataFrame.fdpv.segment` or :meth:`.DataFrame.fdpv.plsc`.
+        by : label or list of labels, optional
+            The groups that the table was made with, if there were any.
+        on, period, exog, time_unit
+            The values that the table was made with. By default they are read from ``table.attrs``,
+            so you need them only if the table has lost those, or if the covariates are not columns
+            of this DataFrame.
 
         Returns
         -------
         DataFrame
-            On the same index, with a column per variable.
+            The fitted values, on the same index and with a column for each variable.
 
         Examples
         --------
@@ -185,17 +199,17 @@ class DataFrameAccessor:
     def labels(
         self, table: pd.DataFrame, *, on: Hashable | None = None, by: Names = None
     ) -> pd.DataFrame:
-        """The segment of each row, for each variable in the table.
+        """Give each row the number of its segment, for each variable in the table.
 
         Parameters
         ----------
         table, on, by
-            As for `fitted`.
+            See :meth:`.DataFrame.fdpv.fitted`.
 
         Returns
         -------
         DataFrame
-            ``Int64``, on the same index, with a column per variable.
+            The segment numbers, as ``Int64`` on the same index and with a column for each variable.
 
         Examples
         --------
@@ -220,20 +234,24 @@ class DataFrameAccessor:
         by: Names = None,
         **options: Unpack[FitOptions],
     ) -> Any:
-        """statsmodels' plain OLS results for one segment of one series, or across its start.
+        """Fit one segment, or the two around a boundary, with statsmodels' OLS.
+
+        This fits a single series. If the table has several groups, call it on the rows of one
+        group.
 
         Parameters
         ----------
         table, on, by, period, exog, time_unit
-            As for `fitted`.
+            See :meth:`.DataFrame.fdpv.fitted`.
         k, boundary, slope_per
-            As for ``Series.fdpv.regression``.
+            See :meth:`.Series.fdpv.regression`.
         columns : label, optional
-            The variable, if the table has several. To choose a group, select its rows.
+            The variable to fit, if the table has several.
 
         Returns
         -------
         statsmodels.regression.linear_model.RegressionResults
+            The fit, with the terms that :meth:`.Series.fdpv.regression` describes.
 
         Examples
         --------
@@ -266,25 +284,31 @@ class DataFrameAccessor:
         derivative: bool | Size = False,
         **options: Unpack[FitOptions],
     ) -> NDArray[Any]:
-        """Draw a panel for each variable in each group, up to 100.
+        """Draw a panel for each variable in each group, up to 100 panels.
 
-        A group's variables are stacked on one time axis. To draw some groups, select their rows
-        and pass the whole table.
+        The variables of a group are stacked on one time axis. To draw only some groups, call this
+        on their rows and pass the whole table.
 
         Parameters
         ----------
         table : DataFrame, optional
-            A result of `segment` or `plsc`. By default, that of ``segment()``.
+            A result of :meth:`.DataFrame.fdpv.segment` or :meth:`.DataFrame.fdpv.plsc`. By default,
+            the data are segmented first.
         columns, on, by
-            As for `segment`. With a table, `columns` defaults to its variables.
+            See :meth:`.DataFrame.fdpv.segment`. If you pass a table, `columns` defaults to the
+            variables in it.
         col_wrap : int, optional
-            How many groups lie side by side. By default, as many as make the figure fit a page.
-        derivative, period, exog, time_unit
-            As for ``Series.fdpv.plot``.
+            The number of groups to draw side by side. By default, it is chosen so that the figure
+            fits a page.
+        derivative
+            See :meth:`.Series.fdpv.plot`.
+        period, exog, time_unit
+            See :meth:`.DataFrame.fdpv.fitted`.
 
         Returns
         -------
         ndarray of matplotlib.axes.Axes
+            The axes of each panel.
 
         Examples
         --------

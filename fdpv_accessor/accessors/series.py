@@ -46,69 +46,88 @@ class SeriesAccessor:
         p2: float | None = None,
         **options: Unpack[ModelOptions],
     ) -> pd.DataFrame:
-        """Cut the series where it changes, and test each boundary.
+        """Cut the series into segments where it changes, and test each boundary.
+
+        No argument is needed. A duration is text such as ``"5min"`` or a `Timedelta`; see
+        :ref:`reference:durations`. Missing values are skipped, and the series is never modified.
 
         Parameters
         ----------
         A : int, duration or list of them, optional
-            The window on each side of a point, and the time scale: variation that is slower is
-            described by segments, and faster variation is noise. An int counts samples; a duration
-            becomes samples by the median spacing. Of a list, the shortest counts. By default,
-            changes are sought at every scale, and the time scale is six times the cube root of
-            the length.
+            The time scale. Variation that is slower than `A` is described by segments, and faster
+            variation is treated as noise. It is also the filtered derivative's window on each side
+            of a point. An int counts samples, and a duration is converted to samples by their
+            median spacing. If you give a list, its shortest entry is used. By default, changes are
+            sought at every scale, and the time scale
+            :ref:`grows with the length of the series <method:the time scale>`.
         p1 : float, default 0.05
-            With no change, the chance of any significant boundary is at most this. Where the noise
-            forgets within the time scale, so is the chance of any boundary.
+            The significance level for the whole series. If nothing changes, the chance that any
+            boundary is marked `significant` is about `p1` or less. See
+            :ref:`method:what the p-values mean`.
         p2 : float, optional
-            If given, every boundary has ``p_value < p2``.
+            Keep only the boundaries that have ``p_value < p2``.
         model : str, default "mean"
-            What changes: the level ("mean"), a line ("slope"), the spread about the local mean
-            ("variance"), the level or the spread ("meanvar"), the coefficients of `exog`
-            ("regression"), a level that is approached exponentially ("response"), or the rhythm
-            ("spectrum").
+            The kind of change to look for: ``"mean"``, ``"slope"``, ``"variance"``, ``"meanvar"``,
+            ``"regression"``, ``"response"`` or ``"spectrum"``. :ref:`reference:models` says what
+            each one finds, and which columns it adds.
         noise : {"auto", "iid"}, default "auto"
-            "auto" allows for autocorrelation, spikes, ties and uneven variance. "iid" assumes
-            independent Gaussian noise, as the paper does.
+            With ``"auto"``, the search and the tests allow for autocorrelation, spikes, rounded
+            values and a variance that differs along the series. With ``"iid"``, they assume
+            independent Gaussian noise, as the published method does.
         n_changes : int, optional
-            Exactly this many changes, the strongest. It overrides `p1` and `p2`, and excludes
-            `min_change`. Boundaries from `max_gap` come on top.
+            Return exactly this many changes, the strongest ones, whatever `p1` and `p2` are.
+            Boundaries from `max_gap` are not counted. It cannot be combined with `min_change`.
         min_size : int or duration, optional
-            The shortest segment, in valid samples or in elapsed time. By default it is 3 samples,
-            5 for variances, and up to 15 where spikes come in bursts or values are held. A
-            `min_size` of 1 or 2 says that so short an excursion is a segment, and no outlier.
+            The shortest segment allowed, in valid samples or in elapsed time. The default is 3
+            samples for levels and slopes, 5 for variances, and more for regressions and spectra. It
+            rises to as many as 15 if spikes come in bursts or the sensor repeats its values. An
+            excursion of one or two samples is normally an outlier; set `min_size` to 1 or 2 to make
+            it a segment.
         min_change : float, optional
-            The smallest ``abs(change)`` that matters. A step of that size stays when smaller ones
-            beside it are merged, though `change` then compares the merged segments. On a DataFrame
-            it may be a dict by column.
+            The smallest ``abs(change)`` that matters to you, in the units of `change`. Boundaries
+            with a smaller change are removed. A step that is large enough is kept when smaller ones
+            beside it are removed, although its `change` then compares the merged segments and may
+            fall below the limit.
         max_gap : duration, or float on a numeric index, optional
-            A longer pause between valid samples always starts a new segment, which is not tested.
+            Start a new segment after every pause between valid samples that is longer than this,
+            however short that segment is. Such a boundary is not tested, so its p-values are
+            missing. One or two samples alone between two pauses can still count as outliers. By
+            default, segments continue across pauses.
         at : labels, optional
-            Known boundaries; each starts at the first sample from its label on. Nothing is searched
-            for, and `p_adjusted` corrects only for their number. It excludes `A`, `p2`,
-            `n_changes`, `min_size` and `min_change`.
+            Test these known boundaries, such as the times in a protocol, and search for no others.
+            Each segment starts at the first sample at or after its label. `p_adjusted` then
+            corrects only for the number of boundaries. It cannot be combined with `A`, `p2`,
+            `n_changes`, `min_size` or `min_change`.
         period : int, duration or list of them, optional
-            A cycle of any shape with this period is fitted together with the segments, and is the
-            same in all of them. Days and weeks follow the local clock; months and years follow the
-            calendar. The series must span two periods.
+            The length of a cycle in the data, such as ``"1D"``. An int counts samples. The cycle
+            may have any shape, and is the same in all segments. It is fitted together with them,
+            and `level` and the lines describe the data with the cycle removed. The series must span
+            at least two periods.
         exog : Series, DataFrame or array, optional
-            Up to 50 covariates that align with the data. Their coefficients are the same in all
-            segments, and `level` holds at their means, unless the model is "regression". A row
-            that lacks one is skipped.
+            Up to 50 covariates that align with the data, such as power for a heart rate. Their
+            coefficients are the same in all segments, and `level` is the level at the covariates'
+            means. With ``model="regression"``, each segment has its own coefficients. A row that
+            lacks a covariate is skipped.
         continuous : bool, default False
-            For "slope": the lines meet at every boundary, except after a pause.
+            With ``model="slope"``, make the lines meet at every boundary, except after a pause of
+            more than `max_gap`.
         bands : "hrv" or dict, optional
-            For "spectrum": only changes of power in these bands count. A dict maps names to
-            (low, high), in Hz on a time axis and else in cycles per sample. "hrv" stands for `lf`
-            (0.04 to 0.15 Hz) and `hf` (0.15 to 0.4 Hz).
+            With ``model="spectrum"``, look only for changes of power in these frequency bands. A
+            dict maps each name to ``(low, high)``, in Hz on a time axis and in cycles per sample
+            otherwise. ``"hrv"`` stands for the bands `lf` (0.04 to 0.15 Hz) and `hf` (0.15 to 0.4
+            Hz) of heart-rate variability.
         time_unit : str, optional
-            Declares a numeric index to be time, such as "s" or "ms", so that durations work.
+            Declare that a numeric index is time in this unit, such as ``"s"`` or ``"ms"``, so that
+            other options can be durations. The table's labels and `duration` stay numeric.
         slope_per : duration, or float on a numeric index, optional
-            Slopes are per this much time. By default per second, or per unit of the index.
+            Report slopes per this much time, such as ``"min"``. By default they are per second on a
+            time axis, and per unit of the index otherwise.
 
         Returns
         -------
         DataFrame
-            One row per segment, with its labels, fit, p-values and positions.
+            One row for each segment, with its start and end, its fit, and the test of the boundary
+            at its start. :ref:`reference:the segment table` lists the columns.
 
         Examples
         --------
@@ -124,26 +143,33 @@ class SeriesAccessor:
         return self._table(checked("segment", ModelOptions, options, A=A, p1=p1, p2=p2))
 
     def plsc(self, **options: Unpack[PlscOptions]) -> pd.DataFrame:
-        """Segment by penalised least squares: the exact minimum, under independent noise.
+        """Segment the series by exact penalised least squares (PLSC).
 
-        Models other than the mean take time quadratic in the length of a segment. A request is
-        refused if it would take more than about ten minutes, or 2 GB for `n_changes`.
+        This finds the segments with the smallest total cost, and assumes independent noise. See
+        :ref:`method:penalised least squares`.
+
+        For models other than the mean, the time grows with the square of a segment's length. The
+        call raises an error if it would take more than about ten minutes, or if `n_changes` would
+        need more than 2 GB of memory.
 
         Parameters
         ----------
-        model, min_size, exog, time_unit, slope_per
-            As for `segment`. There is no exact search for "response" and "spectrum".
+        model : str, default "mean"
+            Any model of :meth:`.Series.fdpv.segment` except ``"response"`` and ``"spectrum"``.
         n_changes : int, optional
-            The number of changes, if it is known.
+            The number of changes, if you know it. It cannot be combined with `penalty`.
         penalty : float, optional
-            Added for each change to the residual sum of squares, or for "variance" and "meanvar"
-            to the sum of ``n * log(variance)``. The default follows the noise, so units do not
-            matter.
+            The cost of each change. It is added to the residual sum of squares or, for
+            ``"variance"`` and ``"meanvar"``, to the sum of ``n * log(variance)``. The default is
+            estimated from the noise, so the result does not depend on the data's units.
+        min_size, exog, time_unit, slope_per
+            See :meth:`.Series.fdpv.segment`.
 
         Returns
         -------
         DataFrame
-            The same table as `segment`, with the tests of ``noise="iid"``.
+            The same table as :meth:`.Series.fdpv.segment` returns, with the tests of
+            ``noise="iid"``.
 
         Examples
         --------
@@ -155,19 +181,25 @@ class SeriesAccessor:
         return self._table(checked("plsc", PlscOptions, options))
 
     def derivative(self, A: Size, **options: Unpack[DerivativeOptions]) -> "pd.Series[float]":
-        """The filtered derivative D(k, A).
+        """Compute the filtered derivative D(k, A) at each sample.
+
+        Its value at a sample is an estimate from the `A` samples that start there, minus the same
+        estimate from the `A` samples before. A change shows as a peak or a trough.
 
         Parameters
         ----------
         A : int or duration
-            The value at a sample compares the `A` samples from it on with the `A` before it.
-        model, time_unit, slope_per
-            As for `segment`.
+            The window on each side of a sample.
+        model : {"mean", "slope", "variance"}, default "mean"
+            What is estimated in each window. Variances use ``ddof=1``.
+        time_unit, slope_per
+            See :meth:`.Series.fdpv.segment`.
 
         Returns
         -------
         Series
-            On the same index: 0 where a window does not fit, NaN at missing samples.
+            The derivative, on the same index. It is 0 near the ends, where a window does not fit,
+            and NaN at missing samples.
 
         Examples
         --------
@@ -182,24 +214,30 @@ class SeriesAccessor:
     def candidates(
         self, A: Size, p1: float = 0.05, **options: Unpack[CandidateOptions]
     ) -> pd.DataFrame:
-        """Step 1 as published: take the largest peak, blank `A` samples on each side, repeat.
+        """List the peaks of the filtered derivative, as Step 1 of the paper does.
 
-        With ``noise="iid"``, keeping the rows with ``p_value < p2`` is the paper's method. The
-        threshold has level `p1`, which the paper's limit formula undershoots.
+        The largest peak above the threshold is taken first. The `A` samples on each side of it are
+        then excluded, and this repeats until no peak is left. To follow
+        :ref:`the published method <method:the published method>`, pass ``noise="iid"`` and keep the
+        rows with ``p_value < p2``.
 
         Parameters
         ----------
         A : int or duration
-            The window.
+            The window on each side of a sample.
         p1 : float, default 0.05
-            The chance of any candidate in a series with no change.
-        model, noise, time_unit, slope_per
-            As for `segment`.
+            The chance that a series with no change has any candidate. It sets the threshold.
+        model : {"mean", "slope", "variance"}, default "mean"
+            What is estimated in each window.
+        noise, time_unit, slope_per
+            See :meth:`.Series.fdpv.segment`.
 
         Returns
         -------
         DataFrame
-            A row per candidate: `start`, `start_pos`, `derivative`, `threshold` and `p_value`.
+            One row for each candidate. It has the label `start` and the position `start_pos`, the
+            `derivative` and the `threshold` there, and the `p_value` of the test between the
+            segments on its two sides.
 
         Examples
         --------
@@ -223,17 +261,18 @@ class SeriesAccessor:
         return table
 
     def labels(self, table: pd.DataFrame) -> "pd.Series[int]":
-        """The segment of each row.
+        """Give each row the number of its segment, for use with `groupby`.
 
         Parameters
         ----------
         table : DataFrame
-            Segments whose `start_pos` and `stop_pos` tile this series.
+            A segment table that :ref:`covers this series <reference:reusing a table>`.
 
         Returns
         -------
         Series
-            ``Int64``, named "segment", on the same index. A row with no time gets ``<NA>``.
+            The segment numbers, as ``Int64`` on the same index and with the name "segment". A row
+            whose time is missing gets ``<NA>``.
 
         Examples
         --------
@@ -247,20 +286,26 @@ class SeriesAccessor:
         return self._like(labels).rename("segment")
 
     def fitted(self, table: pd.DataFrame, **options: Unpack[FitOptions]) -> "pd.Series[float]":
-        """The fit at each row, refitted from the table's positions.
+        """Compute the fitted value at each row.
+
+        The segments are fitted afresh to this series, between the table's positions. The values
+        include the cycle and the effect of the covariates.
 
         Parameters
         ----------
         table : DataFrame
-            Segments that tile this series. Its columns tell the model.
-        period, exog, time_unit
-            As they were for the table. The first and the last are taken from its `attrs` if it
-            still has them.
+            A segment table that :ref:`covers this series <reference:reusing a table>`. The model is
+            recognised from its columns.
+        period, time_unit
+            The values that the table was made with. By default they are read from ``table.attrs``,
+            so you need them only if the table has lost those.
+        exog : Series, DataFrame or array, optional
+            The covariates that the table was made with, if there were any.
 
         Returns
         -------
         Series
-            On the same index.
+            The fitted values, on the same index.
 
         Examples
         --------
@@ -272,14 +317,16 @@ class SeriesAccessor:
         return self._like(rowwise.fitted(*self._bounded("fitted", table, options))[0])
 
     def outliers(self) -> "pd.Series[bool]":
-        """Rare artefacts: the samples that `n_outliers` counts, and that `level` leaves out.
+        """Mark rare artefacts, such as missed beats and spikes.
 
-        Where large values are the way of the data, as with rain and counts, they are no outliers.
+        These are the samples that the column `n_outliers` counts and that `level` leaves out. In
+        data where large values are normal, such as rainfall and counts, those values are not
+        marked. See :ref:`method:outliers`.
 
         Returns
         -------
         Series
-            Boolean, on the same index.
+            True at each outlier, on the same index.
 
         Examples
         --------
@@ -299,25 +346,30 @@ class SeriesAccessor:
         boundary: bool = False,
         **options: Unpack[FitOptions],
     ) -> Any:
-        """statsmodels' plain OLS results for one segment, or across its start.
+        """Fit one segment, or the two around a boundary, with statsmodels' OLS.
+
+        The fit includes any outliers, and its standard errors assume independent noise. It is not
+        available for ``model="response"``.
 
         Parameters
         ----------
         table : DataFrame
-            Segments that tile this series.
+            A segment table that :ref:`covers this series <reference:reusing a table>`.
         k : int
-            The segment.
+            The number of the segment.
         boundary : bool, default False
-            Fit segments ``k - 1`` and `k` together, with terms for what differs between them.
-        period, exog, time_unit, slope_per
-            As for `segment`. The fitted cycle is subtracted first.
+            Fit segments ``k - 1`` and `k` together, with terms for the differences between them.
+        period, exog, time_unit
+            See :meth:`.Series.fdpv.fitted`. The fitted cycle is subtracted before the regression.
+        slope_per
+            See :meth:`.Series.fdpv.segment`.
 
         Returns
         -------
         statsmodels.regression.linear_model.RegressionResults
-            Its terms are `const`, the covariates and, for lines, `slope`, with time counted from
-            the start of segment `k`. Across a boundary, `change` is added; `jump` unless the lines
-            meet; and ``change_NAME`` for each coefficient of a regression.
+            The terms are `const`, the covariates and, for lines, `slope`. Time is counted from the
+            start of segment `k`. With ``boundary=True`` there is also `change`. Lines that do not
+            meet add `jump`, and ``model="regression"`` adds ``change_NAME`` for each covariate.
 
         Examples
         --------
@@ -340,24 +392,28 @@ class SeriesAccessor:
     ) -> "Axes":
         """Draw the data, the fit, the outliers, and the boundaries with their intervals.
 
-        Boundaries that are not significant are dashed. Outliers that lie far from the rest are
-        marked at the edge of the axes.
+        Significant boundaries are solid lines, and the others are dashed. Outliers that lie far
+        from the rest of the data are marked at the edge of the axes. Plotting needs matplotlib,
+        which the `plot` extra installs.
 
         Parameters
         ----------
         table : DataFrame, optional
-            Segments that tile this series. By default, those of ``segment()``.
+            A segment table that :ref:`covers this series <reference:reusing a table>`. By default,
+            the series is segmented first.
         ax : matplotlib.axes.Axes, optional
-            Where to draw. By default, a new figure.
+            The axes to draw on. By default, a new figure is made.
         derivative : bool, int or duration, default False
-            Add a panel with the filtered derivative and its threshold, for this window. With
-            True, the window is the table's, or else half its median segment.
+            Add a panel with the filtered derivative and its threshold, for the mean, slope and
+            variance models. An int or a duration gives the window. True takes the table's `A` or,
+            if it has none, half the median length of its segments.
         period, exog, time_unit
-            As for `fitted`.
+            See :meth:`.Series.fdpv.fitted`.
 
         Returns
         -------
         matplotlib.axes.Axes
+            The axes that show the data.
 
         Examples
         --------

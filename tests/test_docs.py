@@ -1,15 +1,26 @@
-"""The manual's code runs and prints what it says, and its links lead somewhere."""
+"""The manual's code runs and prints what it says, its links lead somewhere, and it is complete."""
 
 import inspect
 import re
+import typing
 
 import pandas as pd
 import pytest
 import xarray as xr
 
-from pages import PAGES, run_page
+from pages import PAGES, ROOT, run_page
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_container = pytest.mark.parametrize("container", [pd.Series, pd.DataFrame, xr.DataArray])
+
+
+def public_methods(container):
+    members = inspect.getmembers(container.fdpv, inspect.isfunction)
+    return {name: method for name, method in members if not name.startswith("_")}
+
+
+def text_of(page):
+    return (ROOT / "docs" / page).read_text(encoding="utf-8")
 
 
 @each_page
@@ -30,7 +41,37 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("container", [pd.Series, pd.DataFrame, xr.DataArray])
+@each_container
 def test_every_public_method_has_an_example(container):
-    for name, method in inspect.getmembers(container.fdpv, inspect.isfunction):
-        assert name.startswith("_") or {"Returns", "Examples", ">>>"} <= set(method.__doc__.split())
+    for method in public_methods(container).values():
+        assert {"Returns", "Examples", ">>>"} <= set(method.__doc__.split())
+
+
+@each_container
+def test_the_reference_lists_every_public_method(container):
+    listed = re.findall(
+        rf"^ +{container.__name__}\.fdpv\.(\w+)$", text_of("reference.md"), re.MULTILINE
+    )
+    assert sorted(listed) == sorted(public_methods(container))
+
+
+@each_container
+def test_every_argument_is_described(container):
+    for name, method in public_methods(container).items():
+        lines = re.findall(r"^([\w*, ]+?)(?: : .*)?\n    ", inspect.getdoc(method), re.MULTILINE)
+        described = set(", ".join(lines).split(", "))
+        arguments = dict(inspect.signature(method).parameters)
+        options = arguments.pop("options", None)
+        assert arguments.keys() - {"self"} <= described, name
+        if options and "**options" not in described:
+            accepted = typing.get_args(options.annotation)[0].__optional_keys__
+            # fitted and plot share their options with regression, but report no slope.
+            assert accepted - described <= ({"slope_per"} if name in ("fitted", "plot") else set())
+
+
+def test_the_tuned_constants_exist():
+    rows = text_of("method.md").partition("## The tuned constants")[2]
+    names = re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", rows, re.MULTILINE)))
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "fdpv_accessor").rglob("*.py"))
+    assert names
+    assert not set(names) - set(re.findall(r"\w+", " ".join(sources)))

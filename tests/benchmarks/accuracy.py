@@ -1,6 +1,7 @@
 """Accuracy with no tuning, on simulated series and, if they are at hand, on annotated real ones."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from signals import LONG_MEMORY, MODELS, NOISES, ar, white, with_changes
 
 RIDE = Path(__file__).parents[2] / "examples" / "data" / "ride.csv"
 RUNS = 200
-# The first 50 runs stand for the peers: some take a tenth of a second on each.
+# The first 50 runs stand for the peers: some take half a second on each.
 PEER_RUNS = 50
 PAPER_SIZES, SLOPE_SIZES = (647, 969, 1150, 534, 700, 1000), (250, 300, 300, 300, 250)
 PAPER_MEANS = np.array([0, 1.25, 0.25, 0.75, 1.5, 0.5])
@@ -65,9 +66,14 @@ def f1(truth, found, margin):
 
 
 def detectors(model="mean", gaussian=False):
-    told = {"fdpv, iid": peers.ours(model=model, noise="iid")} if gaussian else {}
-    robust = {} if gaussian else peers.ROBUST
-    return {"fdpv": peers.ours(model=model)} | told | peers.DEFAULT[model] | robust
+    ours = {
+        "fdpv": peers.ours(model=model),
+        "fdpv, significant": partial(peers.significant, model=model),
+    }
+    if not gaussian:
+        return ours | peers.DEFAULT[model] | peers.ROBUST
+    told = {"fdpv, iid": peers.ours(model=model, noise="iid")}
+    return ours | told | peers.DEFAULT[model] | (peers.EXACT if model == "mean" else {})
 
 
 def scored(detectors, series, score):
@@ -75,7 +81,8 @@ def scored(detectors, series, score):
     for name, detect in detectors.items():
         runs = series if name.startswith("fdpv") else series[:PEER_RUNS]
         try:
-            scores[name] = f"{np.mean([score(detect(x)) for x in runs]):.2f}"
+            found, _ = peers.run(name, detect, runs)
+            scores[name] = f"{np.mean([score(changes) for changes in found]):.2f}"
         except ValueError:
             if name not in peers.ROBUST:
                 raise
@@ -103,8 +110,9 @@ def coverage(signal, noise=white):
 
 
 def quiet_row(noise, n, runs=RUNS):
-    contenders = {"fdpv, significant": peers.significant} | detectors()
-    return scored(contenders, draws("mean", [0], [n], 1, noise, runs), lambda found: not len(found))
+    return scored(
+        detectors(), draws("mean", [0], [n], 1, noise, runs), lambda found: not len(found)
+    )
 
 
 def false_changes():
@@ -145,15 +153,22 @@ def stability(runs=20):
     }
     edited = {name: [edit(k + 1) for k in range(runs)] for name, edit in edits.items()}
 
-    def seconds(series, model):
-        starts = series.fdpv.segment(model=model)["start"].iloc[1:]
-        return (starts - ride.index[0]).dt.total_seconds().tolist()
+    def starts(series, model):
+        return series.fdpv.segment(model=model)["start"].iloc[1:]
 
+    def peer(series, name):
+        return series.index[np.asarray(peers.ROBUST[name](series.to_numpy()), int)]
+
+    def seconds(times):
+        return [(time - ride.index[0]).total_seconds() for time in times]
+
+    finders = {f"fdpv {model}": partial(starts, model=model) for model in MODELS}
+    finders |= {name: partial(peer, name=name) for name in ("fastcpd z", "skchange z")}
     table = {"edit": list(edits)}
-    for model in MODELS:
-        before = seconds(ride, model)
-        kept = [[f1(before, seconds(s, model), 5) for s in group] for group in edited.values()]
-        table[f"{model}, {len(before)} boundaries"] = [
+    for name, find in finders.items():
+        before = seconds(find(ride))
+        kept = [[f1(before, seconds(find(s)), 5) for s in group] for group in edited.values()]
+        table[f"{name}, {len(before)} boundaries"] = [
             f"{np.mean(np.array(scores) >= 0.95):.0%} ({min(scores):.2f})" for scores in kept
         ]
     return pd.DataFrame(table)
@@ -242,7 +257,7 @@ def real(folder):
         path.stem: pd.read_csv(path)["value"].interpolate().to_numpy(float)
         for path in sorted((folder / "tcpd").glob("*.csv"))
     }
-    others = {"fdpv, significant": peers.significant, "no change at all": lambda _: []}
+    others = peers.GENERAL | {"no change at all": lambda _: []}
     rows = []
     for name, detect in (detectors() | others).items():
         scores = []

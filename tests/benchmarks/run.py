@@ -7,6 +7,7 @@ import sys
 from datetime import date
 from functools import partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -17,6 +18,7 @@ import matplotlib.pyplot as plt  # noqa: E402
 import paper  # noqa: E402
 import resources  # noqa: E402
 import speed  # noqa: E402
+import waveforms  # noqa: E402
 
 import pages  # noqa: E402
 
@@ -24,10 +26,10 @@ PAGE = ROOT / "docs" / "benchmarks.md"
 LIBRARIES = ("numpy", "pandas", "numba", "fastcpd", "skchange", "ruptures")
 
 
-def machine():
+def machine(*others):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
-    versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    versions = ", ".join(f"{name} {version(name)}" for name in (*LIBRARIES, *others))
     return (
         f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "
@@ -66,14 +68,29 @@ TABLES = {
 }
 
 
+def available(data):
+    tables = TABLES | ({"real": partial(accuracy.real, data)} if data else {})
+    if find_spec("claspy"):
+        tables |= {
+            "waveforms-machine": partial(machine, "claspy"),
+            "waveforms": waveforms.simulated,
+        }
+        if data:
+            tables |= {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
+    return tables
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", help=f"from {', '.join(TABLES)}, real")
+    parser.add_argument("tables", nargs="*", help="as the page's markers name them, or pictures")
     parser.add_argument("--data", type=Path, help="the folder of real recordings")
     args = parser.parse_args()
-    tables = TABLES | ({"real": partial(accuracy.real, args.data)} if args.data else {})
+    tables = available(args.data)
     if unknown := set(args.tables) - set(tables):
-        parser.error(f"no table {sorted(unknown)}; 'real' needs --data")
+        parser.error(
+            f"no table {sorted(unknown)} among {', '.join(tables)}; "
+            "real recordings need --data, and waveforms need claspy"
+        )
     page = PAGE.read_text(encoding="utf-8")
     shown = [name for name in tables if f"<!-- {name} -->" in page]
     for name in args.tables or [*shown, "pictures"]:

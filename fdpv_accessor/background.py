@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import ragged
-from .blocks import Blocks
+from .blocks import NO_ROWS, Blocks
 from .chunks import Chunk
 from .inputs.phases import Phases
 from .kernels.cycles import phase_means
@@ -26,9 +26,12 @@ class Cycle:
         groups, sizes = chunk.groups, ragged.lengths_of(chunk.row_offsets)
         self.firsts = ragged.offsets_of(phases.bins[groups])
         steps = np.broadcast_to(phases.steps[chunk.rows], chunk.shape).reshape(-1)
-        self.turns, self.row_bins = np.divmod(steps, ragged.spread(phases.bins[groups], sizes))
+        bins = ragged.spread(phases.bins[groups], sizes)
+        turns = steps // bins  # with one divisor, this is much faster than divmod
+        self._turns = ragged.distinct(chunk.per_sample(turns))  # the samples that open one
+        self.row_bins = np.subtract(steps, np.multiply(turns, bins, out=turns), out=turns)
         self.row_bins += ragged.spread(self.firsts[:-1], sizes)
-        self.turns, self.bins = chunk.per_sample(self.turns), chunk.per_sample(self.row_bins)
+        self.bins = chunk.per_sample(self.row_bins)
         self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
 
     def means(self, residuals: Floats, trimmed: bool) -> Floats:
@@ -53,10 +56,7 @@ class Cycle:
         """From the values about the means of whole turns. A step spoils a turn or two, and those
         are the extremes at each phase, which are left out."""
         values = self._without_spikes(values, offsets)
-        opens = np.zeros(len(values) + 1, bool)
-        opens[1:-1] = self.turns[1:] != self.turns[:-1]
-        opens[offsets] = True
-        cuts = opens.nonzero()[0]
+        cuts = ragged.union(self._turns.nonzero()[0], offsets)
         counts, series = ragged.lengths_of(cuts), ragged.run_of(offsets, cuts[:-1])
         means = ragged.means(values, cuts)
         # The last turn may lack part of the cycle, so it takes the level of the one before.
@@ -71,11 +71,36 @@ class Cycle:
         rises = np.diff(means)[same := series[1:] == series[:-1]]
         trends = np.nan_to_num(ragged.medians(rises, series[1:][same], len(offsets) - 1))
         means[last] += trends[series[last]]
-        self.values = self.means(values - means.repeat(counts), trimmed=True)
+        self.values = self.means(
+            ragged.in_tiles(lambda tile: values[tile.own] - tile.spread(means), cuts), trimmed=True
+        )
         bins = ragged.lengths_of(self.firsts)
         slopes = np.zeros(len(bins))
         slopes[self.occupied] = trends
         self.values -= slopes.repeat(bins) * ((ragged.ranks(bins) + 0.5) / bins.repeat(bins) - 0.5)
+
+
+def _less(
+    values: Floats,
+    offsets: Ints,
+    cycles: list[tuple[Floats, Ints]],
+    exog: Floats = NO_ROWS,
+    coefficients: Floats = NO_ROWS,
+    centres: Floats = NO_ROWS,
+) -> Floats:
+    """The values less some cycles, given with the bin of each value, and the covariates' effect."""
+
+    def compute(tile: ragged.Tile) -> Floats:
+        left = values[tile.own]
+        for cycle, bins in cycles:
+            left = left - cycle.take(bins[tile.own])
+        for j, x in enumerate(exog):
+            left = left - (x[tile.own] - tile.spread(centres[:, j])) * tile.spread(
+                coefficients[:, j]
+            )
+        return left
+
+    return ragged.in_tiles(compute, offsets) if cycles or len(exog) else values
 
 
 class Background:
@@ -95,33 +120,19 @@ class Background:
     def __bool__(self) -> bool:
         return bool(self._cycles or len(self._exog))
 
-    def at_samples(self, covariates: bool = True) -> Floats:
-        total = np.zeros(1)
-        if covariates and len(self._exog):
-            total = self._effects(
-                self._exog, self._samples.lengths, self.coefficients, self._centres
-            )
-        for cycle in self._cycles:
-            total = total + cycle.values[cycle.bins]
-        return total
+    def net(self, values: Floats, covariates: bool = True) -> Floats:
+        """A value for each sample, less the cycles and perhaps the effect of the covariates."""
+        exog = self._exog if covariates else NO_ROWS
+        cycles = [(cycle.values, cycle.bins) for cycle in self._cycles]
+        return _less(values, self._samples.offsets, cycles, exog, self.coefficients, self._centres)
 
     def at_rows(self, covariates: bool = True) -> Floats:
-        """The same for every row of the chunk; NaN where a covariate is missing."""
-        chunk, total = self._chunk, np.zeros(self._chunk.row_offsets[-1])
-        if covariates and len(self._exog):
-            own = np.zeros((2, len(chunk.lengths), len(self._exog)))
-            own[:, chunk.lengths > 0] = self.coefficients, self._centres
-            total += self._effects(chunk.exog_at_rows(), ragged.lengths_of(chunk.row_offsets), *own)
-        for cycle in self._cycles:
-            total += cycle.values[cycle.row_bins]
-        return total
-
-    @staticmethod
-    def _effects(exog: Floats, lengths: Ints, coefficients: Floats, centres: Floats) -> Floats:
-        total = ragged.spread(-(coefficients * centres).sum(axis=1), lengths)
-        for x, own in zip(exog, coefficients.T, strict=True):
-            total = total + x * ragged.spread(own, lengths)
-        return total
+        """What `net` takes away, for every row of the chunk; NaN where a covariate is missing."""
+        chunk, own = self._chunk, np.zeros((2, len(self._chunk.lengths), len(self._exog)))
+        own[:, chunk.lengths > 0] = self.coefficients, self._centres
+        exog = chunk.exog_at_rows() if covariates else NO_ROWS
+        cycles = [(cycle.values, cycle.row_bins) for cycle in self._cycles]
+        return -_less(np.zeros(chunk.row_offsets[-1]), chunk.row_offsets, cycles, exog, *own)
 
     def first_guess(self) -> None:
         """A fit that changes in unknown places cannot spoil."""
@@ -136,18 +147,18 @@ class Background:
             )
             self._fit_covariates(values, samples.exog[:0], cuts)
         for cycle in self._cycles:
-            cycle.first_guess(values - self.at_samples(), samples.offsets)
+            cycle.first_guess(self.net(values), samples.offsets)
 
     def fit(self, adjusted: Floats, design: Floats, cuts: Ints) -> None:
         """Correct the fit by least squares, given the values that it leaves and their segments."""
-        n = self._samples.lengths
+        n, offsets = self._samples.lengths, self._samples.offsets
         active = np.ones(len(n), bool)
         for _ in range(MOST_ROUNDS):
             if len(self._exog):
                 step = self._fit_covariates(adjusted, design, cuts, active)
                 if not self._cycles:
                     return
-                adjusted = adjusted - self._effects(self._exog, n, step, self._centres)
+                adjusted = _less(adjusted, offsets, [], self._exog, step, self._centres)
             moved = np.zeros(len(n), bool)
             for cycle in self._cycles:
                 residuals = Regressions.of(adjusted, design, cuts).residuals(
@@ -157,7 +168,7 @@ class Background:
                 going[cycle.occupied] = active
                 step *= going.repeat(ragged.lengths_of(cycle.firsts))
                 cycle.values += step
-                adjusted = adjusted - step[cycle.bins]
+                adjusted = _less(adjusted, offsets, [(step, cycle.bins)])
                 sizes = ragged.sums(np.array([step, cycle.values]) ** 2, cycle.firsts)[
                     :, cycle.occupied
                 ]

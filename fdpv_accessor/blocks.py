@@ -65,8 +65,9 @@ class Blocks:
         return edges
 
     def share(self, job: Callable[[int, int], R], count: int, work: int) -> list[R]:
-        """`cores.share`, for a job that takes about as long as a plain pass over `work` samples."""
-        return share(job, count, min(work, self.samples))
+        """`cores.share`, for a job that reads the octets, and takes as long beside that as a plain
+        pass over `work` samples."""
+        return share(job, count, min(work + self.samples // OCTET, self.samples))
 
     def runs(self, octaves: Ints, series: Ints | None = None) -> Runs:
         """Whole series, by default each in turn."""

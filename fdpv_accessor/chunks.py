@@ -68,11 +68,10 @@ class Chunk:
         self.variables = slice(span.variables.start, span.variables.stop)
         self.rows = slice(bounds[0], bounds[-1])
         # The number of each series in the data, and of its group.
-        self.groups = np.tile(np.arange(span.groups.start, span.groups.stop), len(span.variables))
-        self.series = (
-            self.groups
-            + np.repeat(span.variables, len(span.groups)).astype(np.int64) * timeline.groups
-        )
+        groups = np.arange(span.groups.start, span.groups.stop)
+        variables = np.arange(span.variables.start, span.variables.stop)[:, None]
+        self.series: Ints = (variables * timeline.groups + groups).reshape(-1)
+        self.groups = self.series % max(timeline.groups, 1)
 
         block = self._arranged(data.values[self.variables])
         self.shape = block.shape

@@ -22,12 +22,13 @@ _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helper
 def all_cores() -> Iterator[None]:
     """Within this block, `share` uses as many threads as numba would."""
     count = numba.get_num_threads() - 1
-    with ThreadPoolExecutor(max(count, 1)) as pool:
-        token = _helpers.set((pool, count))
-        try:
-            yield
-        finally:
-            _helpers.reset(token)
+    pool = ThreadPoolExecutor(max(count, 1))
+    token = _helpers.set((pool, count))
+    try:
+        yield
+    finally:
+        _helpers.reset(token)
+        pool.shutdown(wait=False)
 
 
 def share(job: Callable[[int, int], R], count: int, samples: int) -> list[R]:

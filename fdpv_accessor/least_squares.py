@@ -47,13 +47,14 @@ class Regressions:
         return np.linalg.inv(np.where(both, self.xx, np.eye(self.xx.shape[1]))) * both
 
     def residuals(self, channel: int, values: Floats, design: Floats, cuts: Ints) -> Floats:
-        counts = ragged.lengths_of(cuts)
-        left = values - self.mean_z[:, channel].repeat(counts)
-        for j, x in enumerate(design):
-            left -= self.slopes[:, j, channel].repeat(counts) * (
-                x - self.mean_x[:, j].repeat(counts)
-            )
-        return left
+        def compute(tile: ragged.Tile) -> Floats:
+            left: Floats = values[tile.own] - tile.spread(self.mean_z[:, channel])
+            for j, x in enumerate(design):
+                centred = x[tile.own] - tile.spread(self.mean_x[:, j])
+                left -= tile.spread(self.slopes[:, j, channel]) * centred
+            return left
+
+        return ragged.in_tiles(compute, cuts)
 
     def residual_squares(self, channels: Floats, design: Floats, cuts: Ints) -> Floats:
         total = np.zeros(len(self.n))

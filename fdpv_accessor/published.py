@@ -1,15 +1,20 @@
 """The filtered derivative and Step 1 as published: one window, and a threshold of level p1."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from . import ragged
 from .chunks import Chunk, Data, for_each_chunk, per_row
+from .cores import share
 from .inputs.options import Options
 from .inputs.request import Request
 from .kernels.jit import Floats, Ints, frozen
 from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
+from .lazy import lazy
+from .models.base import Columns
 from .models.variance import MEAN_ROOT, about_steps, residual_roots
 from .results.report import report
 from .search.selection import REPORT_DF, Search
@@ -20,13 +25,11 @@ KINDS = {"mean": MEAN, "variance": VARIANCE, "slope": SLOPE}
 ROUGHNESS = 1.5
 
 
-@dataclass
-class StepOne:
-    derivative: Floats  # at each valid sample
+class Profile(NamedTuple):
+    """At some samples."""
+
+    derivative: Floats
     threshold: Floats
-    peaks: Ints  # the candidates, among the samples
-    p_values: Floats
-    chunk: Chunk
 
 
 def published_request(data: Data, options: Options) -> Request:
@@ -113,97 +116,124 @@ def standard_threshold(n: int, window: int, p1: float) -> float:
     return float(brentq(surplus, 1, 40)) if surplus(1) > 0 else 1.0
 
 
-def step_one(data: Data, options: Options) -> StepOne:
-    """For a lone series."""
-    request = published_request(data, options)
+class StepOne:
+    """For a lone series that is not empty."""
 
-    def job(chunk: Chunk) -> StepOne:
-        n, window = len(chunk.values), int(request.windows(chunk)[0, 0])
-        derivative, threshold, peaks = np.zeros(n), np.full(n, np.nan), np.empty(0, np.int64)
-        if not n:
-            return StepOne(derivative, threshold, peaks, np.empty(0), chunk)
-        segmentation, inner = Segmentation(chunk, request), slice(window, n - window + 1)
-        estimates = _estimates(
-            _subject(segmentation), segmentation.raw.clock, KINDS[options.model], window
-        )
-        np.subtract(estimates[window:], estimates[:-window], out=derivative[inner])
-        threshold[inner] = _threshold(segmentation, estimates, window)
+    def __init__(self, chunk: Chunk, request: Request) -> None:
+        self._segmentation, self._request = Segmentation(chunk, request), request
+        self._window, self._n = int(request.windows(chunk)[0, 0]), len(chunk.values)
+        self._values, self._plain = _subject(self._segmentation), self._segmentation.plain
+        self._square, self._variance = self._noise()
 
-        heights = np.abs(derivative)
-        heights[~(heights > threshold)] = 0
-        if request.ruled:
-            heights[1:][np.diff(chunk.clock) == 0] = 0
-        taken = np.zeros(n, bool)
-        take_peaks(
-            heights,
-            np.flatnonzero(heights),
-            window,
-            np.empty(2 * (n // window) + 3, np.int64),
-            taken,
+    def candidates(self) -> tuple[Ints, Profile, Floats]:
+        """Their places among the samples, the profile there, and their p-values."""
+        segmentation, window = self._segmentation, self._window
+
+        def job(first: int, stop: int) -> list[Floats]:
+            parts = []
+            for lo in range(window + first, window + stop, size := max(ragged.TILE, 8 * window)):
+                derivative, threshold = self._profile(lo, min(lo + size, window + stop))
+                over = (np.abs(derivative) > threshold).nonzero()[0]
+                parts.append(np.array([over + lo, derivative[over], threshold[over]]))
+            return parts
+
+        count = self._n - 2 * window + 1
+        over = np.hstack([part for parts in share(job, count, count) for part in parts])
+        places, heights = over[0].astype(np.int64), np.abs(over[1])
+        if self._request.ruled:
+            clock = segmentation.raw.clock
+            heights[clock[places] == clock[places - 1]] = 0
+        taken = np.zeros(len(places), bool)
+        take_peaks(places, heights, window, np.empty(2 * (self._n // window) + 3, np.int64), taken)
+        cuts = segmentation.rules.frame.joined(places[taken])
+        segmentation.describe(cuts)
+        p_values = report(segmentation).columns["p_value"][1:]
+        return places[taken], self._in_user_units(over[1:, taken]), p_values
+
+    def profile(self) -> Profile:
+        """At every sample. Where a window does not fit, they are 0 and NaN."""
+        out, stop = np.zeros((2, self._n)), self._n - self._window + 1
+        out[1] = np.nan
+        out[:, self._window : stop] = self._profile(self._window, stop)
+        return self._in_user_units(out)
+
+    def _in_user_units(self, rows: Floats) -> Profile:
+        _to_user_units(rows, self._request, self._segmentation.raw.scales[0])
+        return Profile(*rows)
+
+    def _noise(self) -> tuple[float, float]:
+        """The squared threshold in standard errors, and V at the scale of the window."""
+        plain, window, p1 = self._plain, self._window, self._request.options.p1
+        square = standard_threshold(self._n, window, p1) ** 2
+        if self._request.model.name == "variance" and plain.white:
+            return 2 * square, 1.0  # the variance of a Gaussian square, over its squared mean
+        search = Search(plain, self._segmentation.rules, np.array([window]), p1)
+        noise = search.noise.curves.at(np.zeros(1, np.int64), np.array([float(window)]))
+        df, tails = max(noise.df[0], REPORT_DF), 1 + math.sqrt(plain.kurtosis[0] / window)
+        return df * math.expm1(square / df) * tails, noise.variance[0]  # as Student's t
+
+    def _profile(self, lo: int, hi: int) -> Profile:
+        """At samples where the windows fit."""
+        window, model = self._window, self._request.model.name
+        own = slice(lo - window, hi + window - 1)
+        clock = self._segmentation.raw.clock[own]
+        estimates = _estimates(self._values[own], clock, KINDS[model], window)
+        before, after = estimates[:-window], estimates[window:]
+        places, local = self._local_variances
+        first, stop = places.searchsorted(lo, "right") - 1, places.searchsorted(hi)
+        counts = np.diff(places[first : stop + 1].clip(lo, hi))
+        squares = self._square * self._variance * local[first:stop]
+        if model == "mean":
+            return Profile(after - before, np.sqrt(squares * 2 / window).repeat(counts))
+        squares = squares.repeat(counts)
+        if model == "slope":
+            weights = 1 / _estimates(clock, clock, TIME_SPREAD, window)
+            return Profile(
+                after - before, np.sqrt(squares * (weights[window:] + weights[:-window]))
+            )
+        both = before + after + (self._segmentation.clean.local.resolution[0] ** 2 / 6 + 1e-100)
+        if not self._plain.white:  # a variance is the fourth power of the mean root
+            squares *= 16 / (MEAN_ROOT**2 * np.sqrt(both / 2))
+        # The share of their sum by which two variances differ when the likelihood ratio says so.
+        return Profile(after - before, both * np.sqrt(-np.expm1(-squares / (2 * (window - 1)))))
+
+    @lazy
+    def _local_variances(self) -> tuple[Ints, Floats]:
+        """Runs of the samples where both windows fit, and the mean local variance of those."""
+        signal, window, stop = self._plain, self._window, self._n - self._window + 1
+        if signal.white:
+            unit = np.ones(1) if self._request.model.name == "variance" else signal.variance[:1]
+            return np.array([window, stop]), unit
+        places, edges = (
+            np.append(np.arange(window, stop, max(window // 2, 16)), stop),
+            signal.blocks.edges,
         )
-        peaks = np.flatnonzero(taken)
-        segmentation.describe(segmentation.rules.frame.joined(peaks))
-        for values in (derivative, threshold):
-            _to_user_units(values, request, segmentation.raw.scales[0])
-        return StepOne(
-            derivative, threshold, peaks, report(segmentation).columns["p_value"][1:], chunk
-        )
+        middles = (places[:-1] + places[1:]) // 2
+        sums = np.append(0, (signal.variance * np.diff(edges)).cumsum())
+        totals = np.interp(middles + window, edges, sums) - np.interp(middles - window, edges, sums)
+        return places, np.maximum(totals / (2 * window), signal.variance.min())
+
+
+def candidates(data: Data, options: Options) -> Columns:
+    """Of a lone series: `start_pos`, `derivative`, `threshold` and `p_value`."""
+    request, names = published_request(data, options), ("derivative", "threshold", "p_value")
+
+    def job(chunk: Chunk) -> Columns:
+        if not len(chunk.values):
+            return {"start_pos": np.empty(0, np.int64)} | dict.fromkeys(names, np.empty(0))
+        places, profile, p_values = StepOne(chunk, request).candidates()
+        numbers = dict(zip(names, (*profile, p_values), strict=True))
+        return {"start_pos": chunk.rows_of(places)} | numbers
 
     return for_each_chunk(data, job)[0]
 
 
-def _threshold(segmentation: Segmentation, estimates: Floats, window: int) -> Floats:
-    """At each sample where the windows fit, from the noise that the search finds at their scale."""
-    signal, model, p1 = (
-        segmentation.signal,
-        segmentation.model.name,
-        segmentation.request.options.p1,
-    )
-    plain, n, first = segmentation.plain, int(signal.lengths[0]), np.zeros(1, np.int64)
-    square = standard_threshold(n, window, p1) ** 2
-    if model == "variance" and plain.white:
-        square *= 2  # the variance of a Gaussian square, over its squared mean
-        variance = np.ones(1)
-    else:
-        noise = Search(
-            plain, segmentation.rules, np.array([window]) if not plain.white else None, p1
-        ).noise.curves
-        scale = np.array([float(window)])
-        df = max(noise.at(first, scale).df[0], REPORT_DF)
-        square = (
-            df * math.expm1(square / df) * (1 + math.sqrt(plain.kurtosis[0] / window))
-        )  # as Student's t
-        variance = noise.at(first, scale).variance * _local_variance(segmentation, window)
-    if model == "mean":
-        return np.sqrt(square * 2 / window * variance)
-    if model == "slope":
-        weights = 1 / _estimates(
-            segmentation.raw.clock, segmentation.raw.clock, TIME_SPREAD, window
-        )
-        return np.sqrt(square * variance * (weights[window:] + weights[:-window]))
-    both = (
-        estimates[window:]
-        + estimates[:-window]
-        + segmentation.clean.local.resolution[0] ** 2 / 6
-        + 1e-100
-    )
-    if not plain.white:  # a variance is the fourth power of the mean root
-        variance = variance * 16 / (MEAN_ROOT**2 * np.sqrt(both / 2))
-    # The share of their sum by which two variances differ when the likelihood ratio says so.
-    return both * np.sqrt(-np.expm1(-square * variance / (2 * (window - 1))))
+def profile(data: Data, options: Options) -> tuple[Ints, Profile]:
+    """The arranged rows of a lone series' valid samples, and the profile there."""
+    request = published_request(data, options)
 
+    def job(chunk: Chunk) -> tuple[Ints, Profile]:
+        rows = chunk.rows_of(np.arange(len(chunk.values)))
+        return rows, StepOne(chunk, request).profile() if len(rows) else Profile(*np.empty((2, 0)))
 
-def _local_variance(segmentation: Segmentation, window: int) -> Floats:
-    """The mean local variance of both windows, at each sample where they fit."""
-    signal = segmentation.plain
-    if signal.white:
-        return signal.variance[:1]
-    n, step = int(signal.lengths[0]), 2 * window
-    places = np.append(np.arange(0, n - step + 1, max(window // 2, 16)), n - step + 1)
-    middles = (places[:-1] + places[1:]) // 2
-    sums = np.append(0, (signal.variance * np.diff(signal.blocks.edges)).cumsum())
-    means = (
-        np.interp(middles + step, signal.blocks.edges, sums)
-        - np.interp(middles, signal.blocks.edges, sums)
-    ) / step
-    return np.maximum(means, signal.variance.min()).repeat(np.diff(places))
+    return for_each_chunk(data, job)[0]

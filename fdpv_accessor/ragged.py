@@ -1,7 +1,8 @@
 """Arithmetic on many runs that are laid end to end, and that start at `offsets`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,10 @@ from numpy.typing import NDArray
 from .cores import share
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .kernels.moments import means_and_squares
+
+# Elements that `in_tiles` takes at once.
+TILE = 1 << 15
+_POWERS_OF_TWO = 2 << np.arange(62)
 
 
 def offsets_of(counts: Ints) -> Ints:
@@ -28,6 +33,8 @@ def owners(counts: Ints) -> Ints:
 
 def ranks(counts: Ints) -> Ints:
     """The place of each element within its run."""
+    if len(counts) == 1:
+        return np.arange(counts[0])
     return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
 
 
@@ -53,9 +60,17 @@ def selected(values: Floats, offsets: Ints, runs: Ints) -> tuple[Floats, Ints]:
 
 def distinct(ordered: Ints) -> Flags:
     """Which elements differ from the one before."""
-    flags = np.ones(len(ordered), bool)
+    flags = np.empty(len(ordered), bool)
+    flags[:1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=flags[1:])
     return flags
+
+
+def union(*parts: Ints) -> Ints:
+    """`np.union1d`, which is many times slower on parts that are in order."""
+    values = np.concatenate(parts)
+    values.sort(kind="stable")
+    return values[distinct(values)]
 
 
 def sums(values: NDArray[Any], offsets: Ints) -> Floats:
@@ -77,12 +92,61 @@ def medians(values: Floats, owner: Ints, runs: int) -> Floats:
 
 def octaves(values: NDArray[Any]) -> Ints:
     """The whole part of log2, and 0 for values under 1."""
-    return np.maximum(np.frexp(values)[1] - 1, 0).astype(np.int64)
+    return _POWERS_OF_TWO.searchsorted(values, "right")
 
 
 def spread(per_run: NDArray[Any], counts: Ints) -> NDArray[Any]:
     """A value for each element, along the last axis. That of a lone run is left to broadcast."""
     return per_run if len(counts) == 1 else per_run.repeat(counts, axis=-1)
+
+
+class Tile(NamedTuple):
+    """Some consecutive elements."""
+
+    own: slice
+    runs: slice  # those that it meets
+    counts: Ints  # of its elements in each
+
+    def spread(self, per_run: NDArray[Any]) -> NDArray[Any]:
+        return spread(per_run[..., self.runs], self.counts)
+
+
+def in_tiles(
+    compute: Callable[[Tile], Floats], offsets: Ints, shape: tuple[int, ...] = ()
+) -> Floats:
+    """A value, or an array of some `shape`, for each element. The elements are the last axis.
+
+    Tile by tile, temporaries stay in the cache, and the cores can share the work.
+    """
+    total = int(offsets[-1])
+    values = np.empty((*shape, total))
+
+    def job(first: int, stop: int) -> None:
+        for lo in range(first, stop, TILE):
+            hi = min(lo + TILE, stop)
+            runs = slice(offsets.searchsorted(lo, "right") - 1, offsets.searchsorted(hi))
+            edges = offsets[runs.start : runs.stop + 1].copy()
+            edges[0], edges[-1] = lo, hi
+            values[..., lo:hi] = compute(Tile(slice(lo, hi), runs, lengths_of(edges)))
+
+    share(job, total, total)
+    return values
+
+
+def without(values: Floats, places: Ints) -> Floats:
+    """`np.delete` along the last axis, for a few places that are in order."""
+    before = places - np.arange(len(places))
+
+    def compute(tile: Tile) -> Floats:
+        first, stop = before.searchsorted([tile.own.start, tile.own.stop - 1], "right")
+        own = values[..., tile.own.start + first : tile.own.stop + stop]
+        return (
+            own
+            if first == stop
+            else np.delete(own, places[first:stop] - tile.own.start - first, -1)
+        )
+
+    return in_tiles(compute, np.array([0, values.shape[-1] - len(places)]), values.shape[:-1])
 
 
 def moments(values: Floats, offsets: Ints) -> Floats:

@@ -26,25 +26,27 @@ class Samples:
     clock: Floats  # ticks from the start of each one's group; empty unless it is needed
     exog: Floats  # covariates × samples
     scales: Floats  # by which each series was multiplied
+    extreme: bool = False  # some values were too large or too small to square
     bounded: bool = True  # no value is over LARGEST
 
     @classmethod
     def of(cls, chunk: Chunk, clocked: bool) -> "Samples":
-        occupied = chunk.lengths > 0
-        offsets, largest = chunk.offsets[np.append(True, occupied)], chunk.magnitudes[occupied]
-        values, scales = chunk.values, np.ones(len(largest))
-        for s in ((largest > LARGEST) | ((largest < SMALLEST) & (largest > 0))).nonzero()[0]:
+        values, offsets, largest = chunk.values, chunk.offsets, chunk.magnitudes
+        if np.count_nonzero(chunk.lengths) < len(largest):
+            offsets, largest = offsets[ragged.distinct(offsets)], largest[chunk.lengths > 0]
+        given = offsets, chunk.clock if clocked else NO_CLOCK, chunk.exog
+        extreme = ((largest > LARGEST) | ((largest < SMALLEST) & (largest > 0))).nonzero()[0]
+        scales = np.ones(len(largest))
+        if not len(extreme):
+            return cls(values, *given, scales)
+        for s in extreme:
             own = np.abs(values[offsets[s] : offsets[s + 1]])
             typical = np.quantile(own[own > 0], 0.5, method="lower")  # a fill value is not
             scales[s] = np.ldexp(
                 1.0, min(-np.frexp(typical)[1], 960 - np.frexp(largest[s])[1], 1000)
             )
-        if (scales != 1).any():
-            values = frozen(values * scales.repeat(chunk.lengths[occupied]))
-        bounded = not (largest * scales > LARGEST).any()
-        return cls(
-            values, offsets, chunk.clock if clocked else NO_CLOCK, chunk.exog, scales, bounded
-        )
+        values = frozen(values * scales.repeat(ragged.lengths_of(offsets)))
+        return cls(values, *given, scales, True, not (largest * scales > LARGEST).any())
 
     @lazy
     def lengths(self) -> Ints:
@@ -78,7 +80,7 @@ class Clean:
             outliers = _inner(outliers, samples.offsets)
         uncleaned = samples.values
         if robust and len(outliers.places):
-            values = samples.values.copy()
+            values = ragged.in_tiles(lambda tile: uncleaned[tile.own], samples.offsets)
             values[outliers.places] = outliers.medians
             samples = samples.with_values(values)
             local = LocalNoise(samples.values, local.blocks)

@@ -109,9 +109,7 @@ class Segmentation:
     def prepare(self) -> None:
         """Take out the background and the outliers, and let go of what depended on them."""
         options, raw = self.request.options, self.raw
-        self.net = (
-            raw.with_values(raw.values - self.background.at_samples()) if self.background else raw
-        )
+        self.net = raw.with_values(self.background.net(raw.values)) if self.background else raw
         longest = (
             options.min_size - 1
             if isinstance(options.min_size, int) and options.min_size < 3
@@ -143,9 +141,9 @@ class Segmentation:
     def _framed(self, signal: Signal) -> Signal:
         """Let a frame start at each given boundary. Segments within one hop repeat its frame."""
         hop, count, n = signal.stride, int(signal.lengths[0]), self.layout.offsets[-1]
-        given = np.union1d(np.append(self._known, self._pauses), [0, n])
+        given = ragged.union(self._known, self._pauses, np.array([0, n]))
         nearest = np.where(given == n, count, np.minimum((given + hop // 2) // hop, count))
-        self._frame_starts = np.union1d(np.delete(np.arange(count + 1) * hop, nearest), given)
+        self._frame_starts = ragged.union(np.delete(np.arange(count + 1) * hop, nearest), given)
         crowded = np.flatnonzero(np.diff(nearest) == 0)
         self._untested = given[np.append(crowded, crowded + 1)]
         if not len(crowded):
@@ -212,7 +210,7 @@ class Segmentation:
     def refit(self, cuts: Ints) -> None:
         """Fit the background together with segments, given among each series' own samples."""
         samples = self.clean.samples
-        self.background.fit(samples.values, self.model.design(samples), np.unique(cuts))
+        self.background.fit(samples.values, self.model.design(samples), ragged.union(cuts))
         self.prepare()
 
     def find(self) -> None:

@@ -128,12 +128,14 @@ def test_pool_blocks(rng, kind):
     firsts, resolution = offsets_of(LENGTHS), rng.choice([0, 0, 1.5], len(LENGTHS))
     steps = np.abs([draw(rng, kind, firsts[-1]) for _ in range(6)])
     steps[local.MAGNITUDE] *= 10.0 ** rng.integers(0, 12, firsts[-1])
-    out, summary = np.empty((3, firsts[-1])), np.empty((3, len(LENGTHS)))
-    local.pool_blocks(steps, firsts, resolution, out, summary)
+    out, sums = np.empty((2, firsts[-1])), np.empty((4, 3, len(LENGTHS)))
+    for own, (first, stop) in zip(sums, pairwise([0, 20, 23, 400, firsts[-1]]), strict=True):
+        work = np.full((2, stop - first + 8), np.nan)
+        local.pool_blocks(steps, firsts, resolution, work, out, own, first, stop)
     for s, (a, b) in enumerate(pairwise(firsts)):
         std, variance, means = oracles.pool_blocks(steps[:, a:b], resolution[s])
-        assert_allclose(out[:2, a:b], [std, variance], rtol=1e-12)
-        assert_allclose(summary[:, s], means, rtol=1e-12)
+        assert_allclose(out[:, a:b], [std, variance], rtol=1e-12)
+        assert_allclose(sums[..., s].sum(axis=0) / (b - a), means, rtol=1e-12)
 
 
 @each_kind
@@ -301,10 +303,11 @@ def test_merge_upwards(rng, kind, q, c):
     z, x = regression_data(rng, kind, offsets[-1], q, c)
     noise, frame = np.exp(rng.normal(size=22)).repeat(10), np.union1d(offsets, [60])
     cuts, kurtosis, least = with_cuts(rng, frame, 40), rng.random(5), np.array([1, 2, 6, 1, 3])
-    strengths, variances = np.full((2, len(cuts)), np.inf)
+    out = np.full((3, len(cuts)), [[np.inf], [np.inf], [-1]])
     given = table(z, x, cuts, noise), cuts.searchsorted(offsets), np.isin(cuts, frame), *shape(z, x)
-    work = np.arange(len(cuts)), np.full(len(cuts), -1.0)
-    partition.merge_upwards(*given, ceilings, kurtosis, least, *work, strengths, variances)
+    links = np.arange(len(cuts)) + np.array([[-1], [1], [0], [0]])
+    partition.merge_upwards(*given, ceilings, kurtosis, least, links, out)
+    strengths, variances, _ = out
     assert np.isinf(strengths[np.isin(cuts, frame)]).all()
     for s, (a, b) in enumerate(pairwise(offsets)):
         own = cuts[(cuts >= a) & (cuts <= b)]
@@ -549,8 +552,9 @@ def test_take_peaks(rng, kind, window):
     for heights in (y, y * (rng.random(200) < 0.3), np.sort(y), np.sort(y)[::-1], y[:1], 0 * y):
         n = len(heights)
         path, taken = np.empty(2 * (n // window) + 3, np.int64), np.zeros(n, bool)
-        published.take_peaks(heights.copy(), np.flatnonzero(heights), window, path, taken)
-        assert np.flatnonzero(taken).tolist() == naive.candidates(heights, window, 0)
+        places = np.flatnonzero(heights)
+        published.take_peaks(places, heights[places], window, path, taken)
+        assert places[taken[: len(places)]].tolist() == naive.candidates(heights, window, 0)
 
 
 def check_layers(cost, costs, price, clock=NO_CLOCK, least=1, span=0.0, floor=0.0):

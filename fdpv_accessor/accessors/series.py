@@ -247,16 +247,9 @@ class SeriesAccessor:
         [300, 900]
         """
         own, data = checked("candidates", CandidateOptions, options, A=A, p1=p1), self._data()
-        found = published.step_one(data, own)
-        rows = found.chunk.rows_of(found.peaks)
-        columns = {
-            "start": data.timeline.label_array(rows),
-            "start_pos": rows,
-            "derivative": found.derivative[found.peaks],
-            "threshold": found.threshold[found.peaks],
-            "p_value": found.p_values,
-        }
-        table = pd.DataFrame(columns, pd.RangeIndex(len(rows), name="candidate"))
+        found = published.candidates(data, own)
+        starts = data.timeline.label_array(found["start_pos"])
+        table = as_frame({"start": starts} | found, pd.RangeIndex(len(starts), name="candidate"))
         table.attrs = settings_record(Request(data, own))
         return table
 

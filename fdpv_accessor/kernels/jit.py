@@ -63,5 +63,5 @@ def routine(function: F) -> F:
 def frozen(values: NDArray[Any]) -> Floats:
     """A contiguous, read-only view. numba compiles anew for each other form of array."""
     view = np.ascontiguousarray(values, np.float64).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

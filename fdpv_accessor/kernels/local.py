@@ -9,9 +9,8 @@ from .jit import Floats, Ints, index, kernel, scalar, scalar_kernel
 
 # The rows that `survey` fills.
 SMALLER_STEP, LARGEST_STEP, TIES, VARIANCE, FOURTH_MOMENT, MAGNITUDE = range(6)
-# Those that `pool_blocks` fills: for each block, and for each series.
-ROBUST_STD, POOLED_VARIANCE, SCRATCH = range(3)
-MEAN_VARIANCE, MEAN_SECOND, MEAN_FOURTH = range(3)
+# Those that `pool_blocks` fills.
+ROBUST_STD, POOLED_VARIANCE = range(2)
 # Neighbours count as equal if they differ by under this share of a large step nearby.
 TIE = 1e-6
 # Gaussian noise passes five standard deviations less than once in a million samples. The last
@@ -109,40 +108,48 @@ def _louder_side(rows: Floats, r: int, b: int, first: int, last: int) -> float:
 
 @scalar_kernel
 def pool_blocks(
-    steps: Floats, firsts: Ints, resolution: Floats, out: Floats, summary: Floats
+    steps: Floats,
+    firsts: Ints,
+    resolution: Floats,
+    work: Floats,
+    out: Floats,
+    sums: Floats,
+    first: int,
+    stop: int,
 ) -> None:
-    """From each block's `steps`, as `survey` has them, to the noise there.
+    """From the `steps` of some blocks and their neighbours, as `survey` has them, to their noise.
 
     ROBUST_STD comes from the smaller steps, and POOLED_VARIANCE is half the variance of the steps.
-    A sensor's `resolution` q sets floors of q / 2 and q² / 12 (Sheppard). `summary` gets each
-    series' mean variance, and the means of the second and fourth moments of its steps in that unit.
+    A sensor's `resolution` q sets floors of q / 2 and q² / 12 (Sheppard). For each series, `sums`
+    gets that of the variance, and those of the second and fourth moments of its steps in that unit.
+    `work` has two rows, with room for these blocks and four more on each side.
     """
+    zero = first - 4
     for s in range(len(resolution)):
-        first, last = firsts[s], firsts[s + 1] - 1
-        for b in range(first, last + 1):
+        start, last = firsts[s] - zero, firsts[s + 1] - 1 - zero
+        lo, hi = max(start, 4), min(last + 1, stop - zero)
+        total, second, fourth, floor = 0.0, 0.0, 0.0, max(resolution[s] ** 2 / 12, LEAST_VARIANCE)
+        for b in range(max(lo - 4, start), min(hi + 4, last + 1) if lo < hi else 0):
             # A burst of spikes raises a block or two. A morphological opening takes such peaks off.
-            far_before, before, own, after, far_after = _five(steps, SMALLER_STEP, b, first, last)
-            beside = max(min(before, max(far_before, after)), min(after, far_after))
-            out[POOLED_VARIANCE, index(b)] = min(own, 2 * beside) / MEAN_SMALLER_STEP
-        for b in range(first, last + 1):
-            std = max(_louder_side(out, POOLED_VARIANCE, b, first, last), resolution[s] / 2)
-            out[ROBUST_STD, index(b)] = std
-            out[SCRATCH, index(b)] = min(steps[VARIANCE, index(b)] / 2, (GROSS_SIGMAS * std) ** 2)
-        floor = max(resolution[s] ** 2 / 12, LEAST_VARIANCE)
-        total, second, fourth = 0.0, 0.0, 0.0
-        for block in range(first, last + 1):
-            b = index(block)
-            variance = min(
-                _louder_side(out, SCRATCH, block, first, last), MOST_RAISED * out[SCRATCH, b]
+            far_before, before, own, after, far_after = _five(
+                steps, SMALLER_STEP, b + zero, start + zero, last + zero
             )
-            rounding = ROUNDING * (steps[MAGNITUDE, b] + BLOCK * steps[SMALLER_STEP, b])
-            variance = out[POOLED_VARIANCE, b] = max(max(variance, floor), rounding * rounding)
+            beside = max(min(before, max(far_before, after)), min(after, far_after))
+            work[0, index(b)] = min(own, 2 * beside) / MEAN_SMALLER_STEP
+        for b in range(max(lo - 2, start), min(hi + 2, last + 1) if lo < hi else 0):
+            std = max(_louder_side(work, 0, b, start, last), resolution[s] / 2)
+            work[1, index(b)] = min(steps[VARIANCE, index(b + zero)] / 2, (GROSS_SIGMAS * std) ** 2)
+            if lo <= b < hi:
+                out[ROBUST_STD, index(b + zero)] = std
+        for b in range(lo, hi):
+            block = index(b + zero)
+            variance = min(_louder_side(work, 1, b, start, last), MOST_RAISED * work[1, index(b)])
+            rounding = ROUNDING * (steps[MAGNITUDE, block] + BLOCK * steps[SMALLER_STEP, block])
+            variance = out[POOLED_VARIANCE, block] = max(max(variance, floor), rounding * rounding)
             unit = 1 / variance
-            total, second = total + variance, second + steps[VARIANCE, b] * unit / 2
-            fourth += steps[FOURTH_MOMENT, b] * unit * unit
-        count = last + 1 - first
-        summary[MEAN_VARIANCE, s], summary[MEAN_SECOND, s] = total / count, second / count
-        summary[MEAN_FOURTH, s] = fourth / count
+            total, second = total + variance, second + steps[VARIANCE, block] * unit / 2
+            fourth += steps[FOURTH_MOMENT, block] * unit * unit
+        sums[0, s], sums[1, s], sums[2, s] = total, second, fourth
 
 
 @kernel

@@ -178,9 +178,9 @@ def _fit_gains(
 
 @scalar
 def _spread_places(
-    clock: Floats | None, lo: int, hi: int, second: int, stride: int, places: Ints
+    clock: Floats | None, lo: int, hi: int, second: int, stride: int, extra: int, places: Ints
 ) -> int:
-    """Fill in `lo`, `second`, more at that stride, and `hi`, and return their number.
+    """Fill in `lo`, `second`, more at that stride, `hi` and any `extra`, and return their number.
 
     A place that would part equal stamps gives way to the next that does not.
     """
@@ -192,7 +192,10 @@ def _spread_places(
     while at <= hi:
         if clock is None or clock[at] != clock[at - 1]:
             places[index(count)], count = at, count + 1
-            at, due = max(min(due, hi), at + 1), due + stride
+            if at < extra < min(due, hi):
+                at = extra
+            else:
+                at, due = max(min(due, hi), at + 1), due + stride
         else:
             at += 1
     return count
@@ -261,11 +264,13 @@ def relocate(
         while lo <= hi:
             fine |= hi - lo < PLACES
             stride = (hi - lo) // PLACES + 1
-            second = lo + stride
-            if not fine:  # whole octets are the quickest to sum
+            second, extra = lo + stride, 0
+            if not fine:
+                # Whole octets are the quickest to sum. The present place is tried too, since the
+                # edge of a short event is a peak that the strides could miss.
                 stride = OCTET * ((hi - lo) // (OCTET * PLACES // 2) + 1)
-                second = lo + stride - (lo - zero) % OCTET
-            count = _spread_places(clock, lo, hi, second, stride, places)
+                second, extra = lo + stride - (lo - zero) % OCTET, cuts[own]
+            count = _spread_places(clock, lo, hi, second, stride, extra, places)
             if count == 0:
                 break
             if x is None:

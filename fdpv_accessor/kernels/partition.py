@@ -7,6 +7,9 @@ from .moments import COUNT, copy_row, merge, welch_variance
 
 # The price rises by this factor. It starts at FIRST_PRICE, or at a sixteenth of a low ceiling.
 RATIO, FIRST_PRICE = 2**0.5, 0.5
+# Rows of the arrays of `merge_upwards`.
+STRENGTH, VARIANCE, SCORE = range(3)
+PRECEDING, FOLLOWING = range(2)
 
 
 @scalar_kernel
@@ -19,47 +22,57 @@ def merge_upwards(
     ceilings: Floats,
     kurtosis: Floats,
     least_sizes: Ints,
-    alive: Ints,
-    scores: Floats,
-    strengths: Floats,
-    variances: Floats,
+    links: Ints,
+    out: Floats,
 ) -> None:
     """In each run of rows, raise a price, and merge neighbours whose gain falls under it.
 
-    Gains count in local variances, and fade beside a segment that is under the least size.
-    `strengths[k]` gets the price at which the boundary before row k went, if that is under its
-    run's ceiling, and `variances[k]` its last local variance. Both come as infinity, `alive` as 0,
-    1, 2, … and `scores` as −1. `m` is overwritten.
+    Gains count in local variances, and fade beside a segment that is under the least size. Of the
+    boundary before row k, `out[STRENGTH, k]` gets the price at which it went, if that is under its
+    run's ceiling, and `out[VARIANCE, k]` its last local variance. Both come as infinity, and the
+    SCORE as −1, which marks it as unknown. `links` comes with the row PRECEDING and FOLLOWING each,
+    and two more rows for the boundaries that are due in this sweep and the next. `m` is
+    overwritten.
     """
-    spare = len(m) - 1
     for s in range(len(ceilings)):
-        ceiling, tails, least_size = ceilings[s], kurtosis[s], least_sizes[s]
-        count, price = firsts[s + 1] - firsts[s], min(FIRST_PRICE, ceiling / 16)
-        first = firsts[s]
-        while price < ceiling and count > 1:
-            kept, least, merged, left = 1, np.inf, False, first
-            for i in range(1, count):
-                k = alive[index(first + i)]
-                own, score = index(k), scores[index(k)]
-                if fixed[own]:
-                    score = np.inf
-                elif merged or score < 0:
+        first, stop, ceiling = firsts[s], firsts[s + 1], ceilings[s]
+        price, count, due, later = min(FIRST_PRICE, ceiling / 16), 0, index(2), index(3)
+        while price < ceiling:
+            least, k = np.inf, links[FOLLOWING, index(first)] if count == 0 else stop
+            while k < stop:
+                score = np.inf if fixed[index(k)] else out[SCORE, index(k)]
+                links[due, index(count)], least = k, min(least, score)
+                count, k = count + (score < price), links[FOLLOWING, index(k)]
+
+            i, waiting, merged = 0, 0, False
+            while merged or i < count:
+                k = links[FOLLOWING, index(k)] if merged else links[due, index(i)]
+                i += i < count and links[due, index(i)] == k
+                own, left = index(k), links[PRECEDING, index(k)]
+                if k == stop or fixed[own]:
+                    merged = False
+                    continue
+                if merged or out[SCORE, own] < 0:
                     # The edge of a much louder stretch must not drown a boundary in a quiet one.
-                    variance = min(welch_variance(m, left, k, tails), 2 * variances[own])
+                    variance = min(welch_variance(m, left, k, kurtosis[s]), 2 * out[VARIANCE, own])
                     shorter = min(m[index(left), COUNT], m[own, COUNT])
-                    score = merge(m, left, k, spare, q, c) / variance
-                    score *= (shorter / least_size) ** 2 if shorter < least_size else 1.0
-                    scores[own], variances[own] = max(score, 0.0), variance
+                    score = max(merge(m, left, k, len(m) - 1, q, c), 0.0) / variance
+                    score *= (shorter / least_sizes[s]) ** 2 if shorter < least_sizes[s] else 1.0
+                    out[SCORE, own], out[VARIANCE, own] = score, variance
                 # A segment that has just grown waits for the next sweep, or it would run away.
-                merged = score < price and not merged
+                weak, again = out[SCORE, own] < price, k
+                merged = weak and not merged
                 if merged:
                     merge(m, left, k, left, q, c)
-                    strengths[own], scores[index(left)], least = price, -1.0, 0.0
-                else:
-                    alive[index(first + kept)], kept, left = k, kept + 1, k
-                    least = score if score < least else least
-            count = kept
-            while price <= least and price < ceiling:
+                    right, again = links[FOLLOWING, own], left
+                    links[FOLLOWING, index(left)], links[PRECEDING, index(right)] = right, left
+                    out[STRENGTH, own], out[SCORE, index(left)] = price, -1.0
+                    weak = left != first and not (waiting and links[later, waiting - 1] == left)
+                links[later, index(waiting)], waiting = again, waiting + weak
+
+            least = price if count else least
+            count, due, later = waiting, later, due
+            while count == 0 and price <= least and price < ceiling:
                 price *= RATIO
 
 

@@ -1,6 +1,6 @@
 """The filtered derivative at every sample, and Step 1 as the paper has it."""
 
-from .jit import Flags, Floats, Ints, helper, kernel
+from .jit import Flags, Floats, Ints, helper, index, kernel, scalar_kernel
 
 # What `window_estimates` gives.
 MEAN, VARIANCE, SLOPE, TIME_SPREAD = range(4)
@@ -26,14 +26,13 @@ def window_estimates(
         last, count = lo + window - 1, min(window, len(out) - lo)
         y0, t0, sums = y[last], t[last], (0.0, 0.0, 0.0, 0.0)
         if kind == MEAN:
-            total = 0.0
-            for i in range(window - 1, -1, -1):
-                total += y[lo + i] - y0
-                ends[0, i] = total
-            total = 0.0
+            back, on = 0.0, 0.0
+            for i in range(window):  # one loop keeps two sums going
+                back += y[index(last - i)] - y0
+                on += y[index(last + i)] - y0 if i < count else 0.0
+                ends[0, index(window - 1 - i)], ends[1, i] = back, on
             for i in range(count):
-                total += y[last + i] - y0
-                out[lo + i] = y0 + (ends[0, i] + total) / window
+                out[index(lo + i)] = y0 + (ends[0, i] + ends[1, i]) / window
             continue
         for i in range(window - 1, -1, -1):
             sums = _add(sums, y[lo + i] - y0, t[lo + i] - t0)
@@ -51,27 +50,30 @@ def window_estimates(
                 out[lo + i] = spread / (window - 1) if kind == VARIANCE else spread
 
 
-@kernel
-def take_peaks(heights: Floats, over: Ints, window: int, path: Ints, taken: Flags) -> None:
-    """Take the largest value, blank `window` samples on each side, and repeat while one is not 0.
+@scalar_kernel
+def take_peaks(places: Ints, heights: Floats, window: int, path: Ints, taken: Flags) -> None:
+    """Take the largest height, blank `window` samples on each side, and repeat while one is not 0.
 
-    `over` lists those that are not. One that is the largest within its own reach would be
-    taken sooner or later, so each is found by climbing from the left. `heights` is overwritten.
+    The `places` are in order. A height that is the largest within its own reach would be taken
+    sooner or later, so each is found by climbing from the left. `heights` is overwritten.
     """
-    for start in over:
-        depth, path[0] = 1, start
+    for start in range(len(places)):
+        depth, path[0] = int(heights[start] > 0), start
         while depth:
-            at = path[depth - 1]
+            at = lo = path[depth - 1]
             if heights[at] == 0:
                 depth -= 1
                 continue
-            lo, hi = max(at - window, 0), min(at + window + 1, len(heights))
-            peak = lo
-            for i in range(lo, hi):
-                peak = i if heights[i] > heights[peak] else peak
+            while lo > start and places[index(lo - 1)] >= places[at] - window:
+                lo -= 1
+            peak, hi, top = lo, lo, 0.0
+            while hi < len(places) and places[index(hi)] <= places[at] + window:
+                if heights[index(hi)] > top:
+                    peak, top = hi, heights[index(hi)]
+                hi += 1
             if peak == at:
                 taken[at] = True
-                for i in range(lo, hi):
-                    heights[i] = 0.0
+                for i in range(hi - lo):
+                    heights[index(lo + i)] = 0.0
             else:
                 path[depth], depth = peak, depth + 1

@@ -11,7 +11,8 @@ from .. import ragged
 from ..blocks import NO_ROWS
 from ..inputs.options import Options
 from ..inputs.timeline import Timeline
-from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..lazy import lazy
 from ..samples import Clean, Samples
 from ..search.ladder import Rungs
 from ..search.rules import Rules
@@ -50,28 +51,56 @@ DATA, RATE, NUMBER = Unit(1), Unit(1, "slope"), Unit()
 class Pieces:
     """Segments that are not empty, without their outliers, and what is known about their noise."""
 
-    values: Floats
-    clock: Floats
-    exog: Floats
-    cuts: Ints
-    opens: Flags  # whether each is the first of its series
-    starts: Floats  # the time of each one's first sample, which may have been an outlier
-    knots: Floats  # the time at which its line meets the one before; NaN if it need not
+    samples: Samples  # outliers and all
+    whole: Ints  # the cuts among those
+    clean: Clean  # the same with their outliers replaced
+    knots: Floats  # the time at which each one's line meets the one before; NaN if it need not
     # The long-run variances of the model's `plain` signal: for the test at the start of each
     # segment, and of the segment alone.
     variance: Floats
     own_variance: Floats
-    clean: Clean  # the samples with their outliers replaced, and the same segments among those
-    whole: Ints
-    means: Floats | None = None  # of the `values`, if they are known already
+
+    def __post_init__(self) -> None:
+        whole, outliers, self.robust = self.whole, self.clean.outliers, self.clean.robust
+        self.opens: Flags = np.zeros(len(whole) - 1, bool)  # whether each is a series' first
+        self.opens[whole.searchsorted(self.samples.offsets[:-1])] = True
+        self._left_out, self.cuts = outliers.places[: len(outliers.places) * self.robust], whole
+        if len(places := self._left_out):
+            # A segment of outliers alone is described by them.
+            only = np.diff(places.searchsorted(whole)) == np.diff(whole)
+            self._left_out = places[~only[ragged.run_of(whole, places)]]
+            self.cuts = whole - self._left_out.searchsorted(whole)
+        self.n = ragged.lengths_of(self.cuts)
+
+    def _kept(self, values: Floats) -> Floats:
+        needed = len(self._left_out) and values.size
+        return frozen(ragged.without(values, self._left_out)) if needed else values
+
+    @lazy
+    def values(self) -> Floats:
+        return self._kept(self.samples.values)
+
+    @lazy
+    def clock(self) -> Floats:
+        return self._kept(self.samples.clock)
+
+    @lazy
+    def exog(self) -> Floats:
+        return self._kept(self.samples.exog)
 
     @property
-    def robust(self) -> bool:
-        return self.clean.robust
+    def starts(self) -> Floats:
+        """The time of each one's first sample, which may have been an outlier."""
+        return self.samples.clock[self.whole[:-1]]
 
-    @property
-    def n(self) -> Ints:
-        return ragged.lengths_of(self.cuts)
+    @lazy
+    def means(self) -> Floats:
+        cleaned, places = self.clean.samples.values, self._left_out
+        if not self.samples.bounded or len(places) < len(self.clean.outliers.places):
+            return ragged.moments(self.values, self.cuts)[0]
+        # The medians that stand in for outliers are taken out again, which spares a copy.
+        means, segment = ragged.moments(cleaned, self.whole)[0], ragged.run_of(self.whole, places)
+        return means + np.bincount(segment, means[segment] - cleaned[places], len(means)) / self.n
 
 
 def before(values: NDArray[Any]) -> NDArray[Any]:
@@ -150,10 +179,7 @@ class Model(ABC):
 
 def levels(pieces: Pieces) -> Columns:
     """The mean of each segment, its step, and the standard error of that."""
-    level, n = (
-        ragged.moments(pieces.values, pieces.cuts)[0] if pieces.means is None else pieces.means,
-        pieces.n,
-    )
+    level, n = pieces.means, pieces.n
     return {
         "level": level,
         "change": level - before(level),

@@ -1,5 +1,6 @@
 """Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,7 +53,7 @@ class Approaches:
         counts = np.diff(edges).astype(float)
         bins = np.append(edges[:, :-1][counts > 0], cuts[-1])
         y, times = np.zeros((2, *counts.shape))
-        y[counts > 0], times[counts > 0] = ragged.means(values, bins), ragged.means(clock, bins)
+        y[counts > 0], times[counts > 0] = (ragged.moments(own, bins)[0] for own in (values, clock))
         times = np.maximum(times - since[:, None], 0)
         mean = (counts * y).sum(axis=1) / n[:, 0]
         weighted = counts * (y - mean[:, None])
@@ -95,8 +96,17 @@ class Approaches:
 
     def at(self, segment: Ints, times: Floats) -> Floats:
         """The curves, carried back before their onsets if need be."""
-        exponent = np.clip((self.since[segment] - times) / self.tau[segment], -40, 4)
-        curve: Floats = self.level[segment] + self.gap[segment] * np.exp(exponent)
+        return self._curve(lambda own: own[segment], times)
+
+    def residuals(self, values: Floats, clock: Floats, cuts: Ints) -> Floats:
+        def compute(tile: ragged.Tile) -> Floats:
+            return values[tile.own] - self._curve(tile.spread, clock[tile.own])
+
+        return ragged.in_tiles(compute, cuts)
+
+    def _curve(self, pick: Callable[[Floats], Floats], times: Floats) -> Floats:
+        exponent = ((pick(self.since) - times) * pick(1 / self.tau)).clip(-40, 4)
+        curve: Floats = pick(self.level) + pick(self.gap) * np.exp(exponent)
         return curve
 
     def unit_variances(self) -> Floats:
@@ -199,16 +209,12 @@ class Response(Model):
         return None if signal.white else plateaus(signal, cuts, clock)
 
     def fit(self, pieces: Pieces) -> Columns:
-        fits, segment = (
-            Approaches.of(pieces.values, pieces.clock, pieces.cuts),
-            ragged.owners(pieces.n),
-        )
-        noise = _residual_noise(
-            pieces.values - fits.at(segment, pieces.clock), pieces.cuts, pieces.opens, pieces.robust
-        )
+        given = pieces.values, pieces.clock, pieces.cuts
+        fits = Approaches.of(*given)
+        noise = _residual_noise(fits.residuals(*given), pieces.cuts, pieces.opens, pieces.robust)
         level_variance, gap_variance, tau_variance = fits.unit_variances() * noise
         clear = (fits.gap**2 > CLEAR_GAP**2 * gap_variance) & (pieces.n >= self.least_size)
-        level = np.where(clear, fits.level, ragged.moments(pieces.values, pieces.cuts)[0])
+        level = np.where(clear, fits.level, pieces.means)
         level_variance = np.where(clear, level_variance, noise / pieces.n)
         tau = np.where(clear, fits.tau, np.nan) * (self.axis.tick_seconds or 1.0)
         return {
@@ -232,8 +238,9 @@ def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
     segment, opens, doubt = ragged.owners(n), np.isin(at[:-1], signal.offsets), np.ones(len(n))
     for values, flat in zip(signal.channels, channels, strict=True):
         fit = Approaches.of(values, clock, at)
-        curves = fit.at(segment, clock)
-        noise = _residual_noise(values - curves, at, opens, True)
+        residuals = fit.residuals(values, clock, at)
+        curves = values - residuals
+        noise = _residual_noise(residuals, at, opens, True)
         clear = ragged.moments(frozen(curves), at)[1] > CLEAR_APPROACH * noise
         clear &= n >= Response.least_size
         flat -= (curves - fit.level[segment]) * clear[segment]
@@ -250,7 +257,7 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
     opens = np.isin(at[:-1], signal.offsets)
     apart = [Approaches.of(values, clock, at) for values in signal.channels]
     for values, own in zip(signal.channels, apart, strict=True):
-        residuals = values - own.at(ragged.owners(np.diff(at)), clock)
+        residuals = own.residuals(values, clock, at)
         noises.append(_residual_noise(residuals, at, opens, not signal.white))
     noise, price = (
         np.append(np.mean(noises, axis=0), 0),
@@ -281,7 +288,7 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
 def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:
     """The long-run variance that the curves leave in each segment."""
     offsets = np.append(cuts[:-1][opens], cuts[-1])
-    residuals = frozen(residuals.clip(-1e50, 1e50))
+    residuals = frozen(residuals.clip(-1e50, 1e50, out=residuals))
     signal = Signal.of(LocalNoise(residuals, Blocks(offsets)), Form(), white=not robust)
     curves = noise_within(signal, Cuts(cuts, np.append(opens, True))).curves
     # The three parameters take up the slowest scales, so the noise is read an octave or two below.

@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import ragged
 from ..blocks import Blocks
+from ..cores import share
 from ..inputs.options import HRV_BANDS
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
@@ -67,14 +68,20 @@ def periodograms(values: Floats, starts: Ints, length: int) -> Floats:
 
     window = np.sin(np.pi * np.arange(length) / length) ** 2 if length > 2 else np.ones(length)
     powers = np.empty((len(starts), length // 2 + 1))
-    for at in range(0, len(starts), batch := (1 << 15) // length + 1):
-        frames = sliding_window_view(values, length)[starts[at : at + batch]]
-        frames -= frames.mean(axis=1, keepdims=True)
-        frames *= window
-        transform = rfft(frames)
-        np.add(transform.real**2, transform.imag**2, out=powers[at : at + batch])
-    powers[:, 1 : (length + 1) // 2] *= 2
-    powers /= length * (window @ window)
+    scales = np.full(length // 2 + 1, 1 / (length * (window @ window)))
+    scales[1 : (length + 1) // 2] *= 2
+    windows, batch = sliding_window_view(values, length), ragged.TILE // length + 1
+
+    def job(first: int, stop: int) -> None:
+        for at in range(first, stop, batch):
+            frames = windows[starts[own := slice(at, min(at + batch, stop))]]
+            frames -= np.einsum("ij->i", frames)[:, None] / length  # mean() is slow on short rows
+            frames *= window
+            transform = rfft(frames)
+            np.add(transform.real**2, transform.imag**2, out=powers[own])
+            powers[own] *= scales
+
+    share(job, len(starts), len(starts) * length)
     return powers
 
 

@@ -1,6 +1,6 @@
 """The noise along a series, from the steps between neighbouring samples."""
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -36,12 +36,20 @@ class LocalNoise:
         ties = ragged.sums(self.steps[local.TIES], blocks.firsts)
         if len(tied := (ties > TIED_SHARE * blocks.lengths).nonzero()[0]):
             self._study_ties(tied)
-        pooled, self._summary = np.empty((3, count)), np.empty((3, series))
-        local.pool_blocks(self.steps, blocks.firsts, self.resolution, pooled, self._summary)
+        pooled = np.empty((2, count))
+
+        def pool(first: int, stop: int) -> Floats:
+            work, sums = np.empty((2, stop - first + 8)), np.empty((3, series))
+            local.pool_blocks(
+                self.steps, blocks.firsts, self.resolution, work, pooled, sums, first, stop
+            )
+            return sums
+
+        means = reduce(np.add, share(pool, count, blocks.samples)) / blocks.counts
         # Of each block: a standard deviation that neither spikes nor changes move, and the variance
         # of white noise that has its steps.
         self.robust_std, self.variance = pooled[local.ROBUST_STD], pooled[local.POOLED_VARIANCE]
-        self.mean_variance = self._summary[local.MEAN_VARIANCE]
+        self.mean_variance, self._second, self._fourth = means[0], means[1], means[2]
 
     @property
     def magnitudes(self) -> Floats:
@@ -108,6 +116,5 @@ class LocalNoise:
 
     def _peaks(self, usual: float) -> Floats:
         """The excess kurtosis, from the peaks and troughs, which steps do not make."""
-        second, fourth = self._summary[local.MEAN_SECOND], self._summary[local.MEAN_FOURTH]
-        excess = fourth / np.minimum(np.maximum(second, 0.1), 1) ** 2 - usual
+        excess = self._fourth / np.minimum(np.maximum(self._second, 0.1), 1) ** 2 - usual
         return np.minimum(np.maximum(excess, 0), self.blocks.lengths)

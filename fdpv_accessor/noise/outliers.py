@@ -19,6 +19,8 @@ LEAST_REACH, MOST_REACH, BURST_RISK = 2, 12, 0.003
 NEAR_BOUND = 1.3
 # Where large values are the way of the data, an artefact is this many standard deviations off.
 BEYOND_SKEW = 100
+# Somewhere in a long series, the noise of a block is underrated by this factor.
+LONG_MARGIN = 1.25
 
 
 class Outliers(NamedTuple):
@@ -39,29 +41,30 @@ def find_outliers(local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
     values, blocks = local.values, local.blocks
     found = no_outliers(len(blocks.lengths), min(LEAST_REACH, longest))
     # The largest of n Gaussian values is about √(2 log n), which nears the limit in a long series.
-    sigmas = np.maximum(np.sqrt(2 * np.log(blocks.lengths)) + 1, GROSS_SIGMAS)
-    limits = ragged.spread(sigmas, blocks.counts) * local.robust_std
-    suspect = local.steps[LARGEST_STEP] > limits
-    if not longest or not suspect.any():
+    sigmas = np.maximum(LONG_MARGIN * np.sqrt(2 * np.log(blocks.lengths)), GROSS_SIGMAS)
+    block = (
+        local.steps[LARGEST_STEP] > ragged.spread(sigmas, blocks.counts) * local.robust_std
+    ).nonzero()[0]
+    if not longest or not len(block):
         return found
-    suspect[:-1] |= suspect[1:]  # a block's steps reach back into the one before
-    block = suspect.nonzero()[0]
+    block = ragged.union(block, block[block > 0] - 1)  # its steps reach back into the one before
     series = ragged.run_of(blocks.firsts, block)
+    limits = sigmas[series] * local.robust_std[block]
 
     def search(reach: Ints) -> tuple[Ints, Floats]:
         fits = (2 * reach < blocks.lengths)[series]
-        b, s = block[fits], series[fits]
-        spans = np.empty((len(b), 5), np.int64)
+        s = series[fits]
+        spans = np.empty((len(s), 5), np.int64)
         spans.T[:] = (
-            blocks.edges[b],
-            blocks.edges[b + 1],
+            blocks.edges[block[fits]],
+            blocks.edges[block[fits] + 1],
             blocks.offsets[s],
             blocks.offsets[s + 1],
             reach[s],
         )
         room = (spans[:, 1] - spans[:, 0]).sum()
         places, medians = np.empty(room, np.int64), np.empty(room)
-        count = find_spikes(values, spans, limits[b], places, medians)
+        count = find_spikes(values, spans, limits[fits], places, medians)
         return places[:count].copy(), medians[:count].copy()
 
     def counts(places: Ints) -> Ints:

@@ -13,7 +13,7 @@ from ..chunks import Data
 from ..inputs.options import CandidateOptions, Options, Size, checked, count
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints
-from ..published import KINDS, step_one
+from ..published import KINDS, profile
 from . import rowwise
 from .bounds import Bounds, distances
 
@@ -385,12 +385,12 @@ def _draw_derivative(
     options = checked(
         "derivative", CandidateOptions, shared, A=window, p1=record.get("p1", 0.05), model=fit.model
     )
-    found = step_one(
+    rows, found = profile(
         replace(data, name=None), replace(options, period=fit.period, time_unit=fit.time_unit)
     )
     shown, limit = _extremes(found.derivative), _extremes(found.threshold)
     ax.plot(
-        x[found.chunk.rows_of(shown)],
+        x[rows[shown]],
         found.derivative[shown],
         color="0.2",
         linewidth=0.8,
@@ -398,7 +398,7 @@ def _draw_derivative(
     )
     for sign in (1, -1):
         ax.plot(
-            x[found.chunk.rows_of(limit)],
+            x[rows[limit]],
             sign * found.threshold[limit],
             "--",
             color=FIT,

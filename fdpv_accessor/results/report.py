@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import ragged
-from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..models.base import Columns, Pieces, Unit
+from ..kernels.jit import Flags, Floats, Ints
+from ..models.base import Columns, Pieces, Unit, before
 from ..models.slope import KNOTS
 from ..search.ladder import noise_within
 from ..search.signal import Cuts
@@ -33,38 +33,12 @@ def pieces_of(
     segmentation: Segmentation, cuts: Ints, knots: Floats, errors: Tests | None = None
 ) -> Pieces:
     """For segments that are not empty."""
-    net, clean, robust = segmentation.net, segmentation.clean, segmentation.request.robust
-    values, clock, exog = net.values, net.clock, net.exog
+    samples, errors = segmentation.net, errors or Tests.blank(len(cuts) - 1)
     if segmentation.model.regresses:
-        values = segmentation.raw.values - segmentation.background.at_samples(covariates=False)
-    whole, opens = cuts, np.zeros(len(cuts), bool)
-    opens[cuts.searchsorted(net.offsets)] = True
-    starts = clock[cuts[:-1]] if len(clock) else np.zeros(len(cuts) - 1)
-    if robust and len(places := clean.outliers.places):
-        # A segment of outliers alone is described by them.
-        only = np.diff(places.searchsorted(cuts)) == np.diff(cuts)
-        places = places[~only[ragged.run_of(cuts, places)]]
-        kept = np.ones(len(values), bool)
-        kept[places] = False
-        values, cuts = values[kept], cuts - places.searchsorted(cuts)
-        clock, exog = (
-            clock[kept] if len(clock) else clock,
-            exog.compress(kept, axis=1) if len(exog) else exog,
+        samples = samples.with_values(
+            segmentation.background.net(segmentation.raw.values, covariates=False)
         )
-    errors = errors or Tests.blank(len(cuts) - 1)
-    return Pieces(
-        frozen(values),
-        clock,
-        exog,
-        cuts,
-        opens[:-1],
-        starts,
-        knots,
-        errors.variance,
-        errors.own_variance,
-        clean,
-        whole,
-    )
+    return Pieces(samples, cuts, segmentation.clean, knots, errors.variance, errors.own_variance)
 
 
 def report(segmentation: Segmentation) -> Segments:
@@ -73,13 +47,13 @@ def report(segmentation: Segmentation) -> Segments:
     own = layout.own_cuts(shared)
     channels = (len(own) - 1) // (len(shared) - 1)
 
-    def each(values: NDArray[Any]) -> NDArray[Any]:
+    def each(values: "NDArray[Any]") -> "NDArray[Any]":
         return values if channels == 1 else np.tile(values, channels)
 
     tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
     n = ragged.lengths_of(own)
     filled = n > 0
-    cuts, own_knots = np.append(own[:-1][filled], own[-1]), each(knots[:, 0])[filled]
+    cuts, own_knots = own[ragged.distinct(own)], each(knots[:, 0])[filled]
     errors = tests
     if signal is not segmentation.plain:
         fixed = np.append(each(found.fixed[:-1])[filled], True)
@@ -104,7 +78,7 @@ def report(segmentation: Segmentation) -> Segments:
         tests.statistic[found.fixed[:-1]] = np.nan
 
     summaries = _summaries(segmentation, own)
-    if np.may_share_memory(pieces.values, segmentation.chunk.values):
+    if pieces.cuts is cuts and pieces.samples.values is segmentation.chunk.values:
         pieces.means = summaries["mean"][filled]
     p, p_adjusted, sudden = _p_values(segmentation, tests)
     columns = _fits(
@@ -179,26 +153,24 @@ def _fits(
     fits = model.fit(pieces)
     size = np.abs(fits["change"])
     # The change of several parameters is the length of a vector, whose error the test implies.
-    fits.setdefault("change_se", size / np.sqrt(squares[filled]))
-    fits["change_se"] = fits["change_se"] * np.sqrt(inflations)
-    fits["change_se"] = np.where(
-        scores[filled] > 0, np.minimum(fits["change_se"], size / scores[filled]), fits["change_se"]
-    )
-    lone = pieces.opens | ~np.concatenate([[True], filled[:-1]])[filled]
-    fits["change"][lone] = np.nan
-    fits["change_se"][np.isnan(fits["change"])] = np.nan
+    errors = fits["change_se"] if "change_se" in fits else size / np.sqrt(squares[filled])
+    errors = fits["change_se"] = errors * np.sqrt(inflations)
+    if np.count_nonzero(scores):
+        np.minimum(errors, size / scores[filled], out=errors, where=scores[filled] > 0)
+    fits["change"][pieces.opens | ~before(filled)[filled]] = np.nan
+    errors[np.isnan(fits["change"])] = np.nan
 
     units: dict[str, Unit] = model.columns | dict.fromkeys(
         ("change", "change_se"), model.change_unit
     )
     scales, columns = segmentation.raw.scales, {}
-    scale = scales[pieces.opens.cumsum() - 1] if (scales != 1).any() else None
+    scale = scales[pieces.opens.cumsum() - 1] if segmentation.raw.extreme else None
     for name in units.keys() - KNOTS:
         values, (power, per) = fits[name], units[name]
         for _ in range(power if scale is not None else 0):
             values = values / scale
         columns[name] = values * model.axis.slope_ticks if per == "slope" else values
-    if filled.all():
+    if len(pieces.n) == len(filled):
         return columns
     spread = np.full((len(columns), len(filled)), np.nan)
     spread[:, filled] = list(columns.values())
@@ -208,7 +180,7 @@ def _fits(
 def _summaries(segmentation: Segmentation, cuts: Ints) -> Columns:
     """Of the raw samples, as pandas gives them."""
     values, n, unit = segmentation.chunk.values, ragged.lengths_of(cuts), np.ones(1)
-    if not segmentation.raw.bounded or (segmentation.raw.scales != 1).any():
+    if segmentation.raw.extreme:
         largest = np.maximum.reduceat(np.append(np.abs(values), 0), cuts[:-1])
         unit = np.ldexp(1.0, np.frexp(largest)[1] - 1)
         values = values / unit.repeat(n)
@@ -260,10 +232,6 @@ def _noise_summary(segmentation: Segmentation) -> Columns:
     # The search may have run on a transform of the data, whose own variance would mean little.
     local = segmentation.clean.local.mean_variance
     level = np.sqrt(noise.marginal_variances * local) / segmentation.raw.scales
-    drift = (
-        np.zeros(1)
-        if search is None
-        else np.round(np.maximum(1 - signal.form.growth / search.growth, 0), 2)
-    )
+    drift = 0.0 if search is None else max(1 - signal.form.growth / float(search.growth[0]), 0.0)
     times = noise.correlation_times * signal.stride
-    return {"noise_level": level, "correlation_time": times, "drift": drift}
+    return {"noise_level": level, "correlation_time": times, "drift": np.array([round(drift, 2)])}

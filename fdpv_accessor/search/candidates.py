@@ -112,10 +112,15 @@ def _scores(signal: Signal) -> Signal:
     """Channels whose means move when a parameter does: for a coefficient, regressor × residual."""
     if signal.form.lines or not len(signal.design):
         return signal
-    n, (q, c) = signal.lengths, signal.shape
-    x = signal.design - ragged.spread(ragged.means(signal.design, signal.offsets), n)
-    x /= ragged.spread(np.sqrt(ragged.means(x * x, signal.offsets)) + 1e-300, n)
-    scores = np.empty((q + 1, c, x.shape[1]))
-    scores[0] = signal.channels - ragged.spread(ragged.means(signal.channels, signal.offsets), n)
-    np.multiply(x[:, None], scores[0], out=scores[1:])
-    return replace(signal, channels=frozen(scores.reshape(-1, x.shape[1])), design=NO_ROWS)
+    (q, c), offsets = signal.shape, signal.offsets
+    z_means = np.array([ragged.moments(z, offsets)[0] for z in signal.channels])
+    x_means, squares = np.array([ragged.moments(x, offsets) for x in signal.design]).swapaxes(0, 1)
+    units = 1 / (np.sqrt(squares / signal.lengths) + 1e-300)
+
+    def compute(tile: ragged.Tile) -> Floats:
+        z = signal.channels[:, tile.own] - tile.spread(z_means)
+        x = (signal.design[:, tile.own] - tile.spread(x_means)) * tile.spread(units)
+        return np.concatenate([z, (x[:, None] * z).reshape(q * c, -1)])
+
+    scores = ragged.in_tiles(compute, offsets, (signal.df,))
+    return replace(signal, channels=frozen(scores), design=NO_ROWS)

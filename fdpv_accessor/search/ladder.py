@@ -4,6 +4,7 @@ Boundaries that are fitted to noise of any memory gain about ten times the V tha
 their segments. The finest rung whose boundaries gain clearly more says what the noise is.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from .. import ragged
 from ..kernels.allan import BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS, allan_variances
 from ..kernels.jit import Flags, Floats, Ints
-from ..kernels.partition import merge_upwards
+from ..kernels.partition import SCORE, STRENGTH, VARIANCE, merge_upwards
 from ..noise.curve import Curves, fit_curves
 from .candidates import Candidates
 from .rules import Rules
@@ -35,11 +36,12 @@ BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 BLOCKS_PER_RUNG, LEAST_BLOCKS_PER_SEGMENT = 8192, 8
 # The candidates of a long series are first thinned in runs of this many, which the cores share.
 CANDIDATES_PER_TILE = 512
+_NEIGHBOURS = np.array([[-1], [1], [0], [0]])
 
 
-def chi_square_like(square: Floats | float, df: Floats | int) -> Floats:
+def chi_square_like(square: Floats | float, df: int) -> Floats:
     """The χ² on `df` degrees of freedom that is about as far out as `square` is on one."""
-    level: Floats = (np.sqrt(df) - 1 + np.sqrt(square)) ** 2
+    level: Floats = (np.sqrt(square) + (math.sqrt(df) - 1)) ** 2
     return level
 
 
@@ -117,7 +119,7 @@ def build_ladder(
 def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
     """What remains when each series is merged up to its ceiling."""
     tiles, series = ragged.tiled(cuts.at.searchsorted(signal.offsets), CANDIDATES_PER_TILE)
-    moments, kept = signal.moments(cuts.at), np.ones(len(cuts.at), bool)
+    moments, kept = signal.moments(cuts.at), cuts.fixed.copy()
 
     def job(first: int, stop: int) -> None:
         lo, hi, own = tiles[first], tiles[stop], series[first:stop]
@@ -133,7 +135,7 @@ def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
     loose = Rules(rules.offsets, 0 * rules.least + 1, rules.clock, rules.span)
     at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
     least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
-    if not (close := ragged.lengths_of(at) < least).any():
+    if not np.count_nonzero(close := ragged.lengths_of(at) < least):
         return Cuts(at, fixed)
     dropped = ~fixed & (np.append(False, close) | np.append(close & fixed[1:], False))
     cuts = Cuts(at, fixed)[~dropped]
@@ -158,11 +160,11 @@ def _merge(
     least: Ints,
 ) -> tuple[Floats, Floats]:
     """The strength and the local variance of each cut, in runs that belong to some `series`."""
-    out, alive = np.empty((3, len(fixed))), np.arange(len(fixed))
-    out[:2], out[2] = np.inf, -1
+    out, links = np.empty((3, len(fixed))), np.arange(len(fixed)) + _NEIGHBOURS
+    out[:SCORE], out[SCORE] = np.inf, -1
     given = *signal.kernel_shape, ceilings, signal.kurtosis[series], least
-    merge_upwards(moments, firsts, fixed, *given, alive, out[2], out[0], out[1])
-    return out[0], out[1]
+    merge_upwards(moments, firsts, fixed, *given, links, out)
+    return out[STRENGTH], out[VARIANCE]
 
 
 def _resolutions(signal: Signal, series: Ints, counts: Ints) -> Ints:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import ragged
-from ..cores import share
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.locate import PLACES, relocate
@@ -45,7 +44,7 @@ class Rules:
     @lazy
     def frame(self) -> Cuts:
         """The boundaries that are given: the ends of the series, and their pauses."""
-        at = self.offsets if self.pauses is None else np.union1d(self.offsets, self.pauses)
+        at = self.offsets if self.pauses is None else ragged.union(self.offsets, self.pauses)
         return Cuts(at, np.ones(len(at), bool))
 
     def allowed(self, places: Ints) -> Ints:
@@ -142,7 +141,7 @@ class Rules:
                 np.empty((0, 2), np.int64) if bounds is None else bounds,
             )
 
-        if signal.lengths.max() < 2 * STRETCH:
+        if signal.blocks.samples < 2 * STRETCH or signal.lengths.max() < 2 * STRETCH:
             move(slice(None))
             return at
         # The first cut in each stretch waits, so that those on its two sides can move at once.
@@ -151,6 +150,8 @@ class Rules:
         seams, others = waits.nonzero()[0], (~waits).nonzero()[0]
         firsts = np.concatenate([[0], others.searchsorted(seams), [len(others)]])
         work = signal.channels.size if q else 1024 * len(moving)
-        share(lambda first, stop: move(others[firsts[first] : firsts[stop]]), len(seams) + 1, work)
+        signal.blocks.share(
+            lambda first, stop: move(others[firsts[first] : firsts[stop]]), len(seams) + 1, work
+        )
         move(seams)
         return at

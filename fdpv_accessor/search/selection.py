@@ -13,7 +13,7 @@ from .ladder import Ladder, Rungs, build_ladder, chi_square_like
 from .pilot import pilot_variances
 from .rules import Rules
 from .signal import Cuts, Signal, beside
-from .sudden import Sudden, find_jumps, find_lagged
+from .sudden import NO_SUDDEN, Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
@@ -59,7 +59,10 @@ class Boundaries:
         )
 
     def __getitem__(self, kept: Flags) -> "Boundaries":
-        return Boundaries(*(values[kept] for values in vars(self).values()))
+        if np.count_nonzero(kept) == len(kept):
+            return self
+        rows = kept.nonzero()[0]
+        return Boundaries(*(values.take(rows, axis=0) for values in vars(self).values()))
 
     @property
     def cuts(self) -> Cuts:
@@ -156,21 +159,23 @@ class Search:
 
         # A jump needs its own test only where the levels wander.
         wandering = ((prices == described) | self.drifts[series[pooled]]) & ~pool.fixed
-        jumps = Sudden.none()
-        if signal.form.levels and self.windows is None and wandering.any():
+        jumps = NO_SUDDEN
+        if signal.form.levels and self.windows is None and np.count_nonzero(wandering):
             jumps = find_jumps(signal, pool.at[wandering], self.time_scales, self.p1)
-        found = Boundaries.of(pool.joined(np.concatenate([lagged.places, self._shifted(pool)])))
-        # A new place takes the prices of the cut after it, or of the one before if that is fixed.
-        like = pool.at.searchsorted(found.at)
-        like -= pool.fixed[like] & ~found.fixed
-        found.described, prices = described[like], np.where(found.fixed, 0, prices[like])
+        cuts = pool.joined(lagged.places).joined(self._shifted(pool))
+        if cuts is not pool:
+            # A new place takes the prices of the cut after it, or the one before if that is fixed.
+            like = pool.at.searchsorted(cuts.at)
+            like -= pool.fixed[like] & ~cuts.fixed
+            described, prices = described[like], prices[like]
+        found = Boundaries.of(cuts)
+        found.described, prices[cuts.fixed] = described, 0
         for sudden in (lagged, jumps):
-            own = found.at.searchsorted(sudden.places)
-            found.p_values[own], found.p_adjusted[own], found.onsets[own], found.bounds[own] = (
-                sudden[1:]
-            )
-            prices[own] = -np.abs(prices[own])
-        return self._step_two(found[self._cheapest(found.cuts, prices)])
+            if len(own := cuts.at.searchsorted(sudden.places)):
+                found.p_values[own], found.p_adjusted[own] = sudden.p_values, sudden.p_adjusted
+                found.onsets[own], found.bounds[own] = sudden.onsets, sudden.bounds
+                prices[own] = -np.abs(prices[own])
+        return self._step_two(found[self._cheapest(cuts, prices)])
 
     def strongest(self, count: int) -> Boundaries:
         """`count` boundaries in each series, or as many as fit."""
@@ -246,7 +251,7 @@ class Search:
             prices = np.minimum(local * self.test_price(series, lengths), found.described[free] / 2)
             margins = np.full(len(at), np.inf)
             margins[free] = gains / prices
-            if not (failing := margins < 1).any():
+            if not np.count_nonzero(failing := margins < 1):
                 break
             found = self.without(found, weakest(failing, margins))
         return found
@@ -265,8 +270,8 @@ class Search:
         tried = (noise.curves.at(signal.blocks.series, np.ones(len(tracing))).growth > 2) & (
             tracing | (noise.boundaries == 0)
         )
-        if not signal.form.levels or signal.white or not tried.any():
-            return Sudden.none()
+        if not signal.form.levels or signal.white or not np.count_nonzero(tried):
+            return NO_SUDDEN
         found = find_lagged(signal, noise, tried, self.time_scales * FAST / 10, self.p1)
         if not len(found.places):
             return found
@@ -287,7 +292,7 @@ class Search:
     def _shifted(self, pool: Cuts) -> Ints:
         """Places a least size from the cuts, so that a short event is widened rather than lost."""
         rules, at = self.rules, pool.at
-        if not rules.span and (rules.least <= self.signal.least).all():
+        if not rules.span and not np.count_nonzero(rules.least > self.signal.least):
             return np.empty(0, np.int64)
         return rules.around(at)
 

@@ -167,9 +167,9 @@ class Cuts:
 
     def joined(self, places: Ints) -> "Cuts":
         """With free boundaries at more places."""
-        at = np.concatenate([self.at, places])
-        at.sort(kind="stable")
-        at = at[ragged.distinct(at)]
+        if not len(places):
+            return self
+        at = ragged.union(self.at, places)
         fixed = np.zeros(len(at), bool)
         fixed[at.searchsorted(self.at[self.fixed])] = True
         return Cuts(at, fixed)

@@ -42,9 +42,8 @@ class Sudden(NamedTuple):
     def at(cls, places: Ints, p_values: Floats, p_adjusted: Floats) -> "Sudden":
         return cls(places, p_values, p_adjusted, places, places[:, None].repeat(2, axis=1))
 
-    @classmethod
-    def none(cls) -> "Sudden":
-        return cls.at(np.empty(0, np.int64), np.empty(0), np.empty(0))
+
+NO_SUDDEN = Sudden.at(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 
 def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> Sudden:
@@ -93,7 +92,7 @@ def find_lagged(
     first = np.maximum(ragged.octaves(least_sizes), 1)
     counts = np.maximum(ragged.octaves(signal.lengths // LEAST_BLOCKS) + 1 - first, 0) * tried
     if not counts.any():
-        return Sudden.none()
+        return NO_SUDDEN
     source = ragged.owners(counts)
     runs = signal.blocks.runs(first[source] + ragged.ranks(counts), source)
     inputs = _unlagged(signal, runs)
@@ -105,16 +104,18 @@ def find_lagged(
     rungs = ladder.rungs
     owner = source[rungs.series]
     evidence = rungs.boundaries * np.log(rungs.margins / LAG_MARGIN)
-    if not len(
-        passed := ((evidence > LAG_EVIDENCE) & (rungs.gains > noise.gains[owner])).nonzero()[0]
-    ):
-        return Sudden.none()
-    # Of those that pass, the best is judged as its tests will be: an F on few degrees of freedom is
-    # worth a χ² of only df log(1 + F / df) (Wallace 1959).
-    ratios = rungs.gains[passed] / rungs.curves.at(passed, rungs.lengths[passed]).df
-    evidence = evidence[passed] + rungs.boundaries[passed] * np.log(np.log1p(ratios) / ratios)
-    order = passed[np.lexsort((-evidence, owner[passed]))]
-    best = order[ragged.distinct(owner[order])]
+    passed = ((evidence > LAG_EVIDENCE) & (rungs.gains > noise.gains[owner])).nonzero()[0]
+    if not len(passed):
+        return NO_SUDDEN
+    best, counts = _highest(passed, evidence[passed], rungs.series), np.zeros(len(tried))
+    # Too short a lag traces each approach with several boundaries, but they gain less in all.
+    best = _highest(best, (rungs.boundaries * rungs.margins)[best], owner)
+    counts[owner[best]] = rungs.boundaries[best]
+    # Other lags may show the same boundaries against noise that is better known. An F on few
+    # degrees of freedom is worth a χ² of only df log(1 + F / df) (Wallace 1959).
+    alike = passed[rungs.boundaries[passed] == counts[owner[passed]]]
+    df = rungs.curves.at(alike, rungs.lengths[alike]).df
+    best = _highest(alike, df * np.log1p(rungs.gains[alike] / df), owner)
 
     rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary
     rows[rungs.series[best]] = best
@@ -126,6 +127,12 @@ def find_lagged(
     lag = ragged.run_of(inputs.offsets, cuts.at[kept])
     onsets = runs.starts[lag] + (cuts.at[kept] - inputs.offsets[lag] << runs.octaves[lag])
     return Sudden.at(onsets, p[kept], p_adjusted[kept])
+
+
+def _highest(rows: Ints, scores: Floats, owner: Ints) -> Ints:
+    """Of some rows, each owner's that scores highest."""
+    order = rows[np.lexsort((-scores, owner[rows]))]
+    return order[ragged.distinct(owner[order])]
 
 
 def _unlagged(signal: Signal, runs: Runs) -> Signal:

@@ -17,6 +17,8 @@ from .signal import Cuts, Signal
 # Two lines are placed as a hinge unless a jump gains this many variances, as it would by chance
 # in about one of 500 hinges.
 JUMP_PRICE = 10.0
+# Cuts that move their neighbours' best places have mostly settled after this many sweeps.
+MOST_SWEEPS = 4
 # The cores share the cuts of a long series in stretches of this many samples.
 STRETCH = 1 << 17
 
@@ -100,6 +102,16 @@ class Rules:
         series, closes = self._closes(at[1:])
         pack(self.clock, at, closes, self.least[series], np.full(len(series), self.span), marks)
         return marks.nonzero()[0]
+
+    def settled(self, signal: Signal, at: Ints, moving: Ints) -> Ints:
+        """The cuts, with the `moving` ones at their best places beside each other."""
+        due = moving
+        for _ in range(MOST_SWEEPS):
+            at, before = self.relocated(signal, at, due, 1.0), at
+            moved = at != before
+            if not len(due := moving[moved[moving - 1] | moved[moving + 1]]):
+                break
+        return at
 
     def relocated(
         self,

@@ -138,7 +138,7 @@ class Search:
         """How much each series' V grows beyond the scale of its fast noise."""
         return self.noise.curves.at(self.signal.blocks.series, self.time_scales * FAST).growth
 
-    @property
+    @lazy
     def drifts(self) -> Flags:
         """The series whose noise does not forget within the time scale."""
         return self.growth > self.signal.form.growth
@@ -229,7 +229,16 @@ class Search:
             self.noise.curves.at(series, lengths).variance,
             self.signal.form.growth * self.candidates.fast_variance[series],
         )
+        if not len(drifting := moving[self.drifts[series]]):
+            found.at = self.rules.relocated(self.signal, at, moving, noise, found.bounds)
+            return
+        # The mean of the likelihood is the best guess at a sharp change. In wander it follows the
+        # estimate of the noise, and so moves with trifles. Least squares alone does not.
+        at = self.rules.settled(self.signal, at, drifting)
         found.at = self.rules.relocated(self.signal, at, moving, noise, found.bounds)
+        own = found.at[drifting] = at[drifting]
+        found.bounds[drifting, 0] = found.bounds[drifting, 0].clip(at[drifting - 1] + 1, own)
+        found.bounds[drifting, 1] = found.bounds[drifting, 1].clip(own, at[drifting + 1] - 1)
 
     def without(
         self, found: Boundaries, dropped: Flags, pinned: Flags | bool = False

@@ -1,6 +1,7 @@
 """What needs a process of its own to measure: first use, memory, and a cluster."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,13 +14,24 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import fdpv_accessor  # noqa: F401
-from signals import MODELS
 
 FIRST_CALL = """
-import time, fdpv_accessor
-fdpv_accessor.segment([0, 1] * 50 + [9, 11] * 50, model={!r})
+import time, numpy as np, pandas as pd, fdpv_accessor
+x = np.random.default_rng(0).normal(size=(2000, 3))
+pd.Series(x[:, 0] + np.repeat([0, 3], 1000)).fdpv.{}
 print(time.time())
 """
+CALLS = [
+    "segment()",
+    *(
+        f"segment(model={model!r})"
+        for model in ("slope", "variance", "meanvar", "response", "spectrum")
+    ),
+    "segment(model='regression', exog=x[:, 1])",
+    "segment(model='regression', exog=x[:, 1:])",
+    "segment(period=24)",
+    "plsc()",
+]
 # getrusage() would report the parent's peak if that is higher.
 PEAK_MEMORY = """
 import numpy as np, pandas as pd, fdpv_accessor
@@ -41,14 +53,19 @@ def python(code, **environment):
 
 
 def first_use():
+    def seconds(call, cache):
+        start = time.time()
+        return f"{float(python(FIRST_CALL.format(call), NUMBA_CACHE_DIR=cache)) - start:.1f}"
+
     rows = []
-    for model in MODELS:
-        rows.append({"model": model})
-        with tempfile.TemporaryDirectory() as cache:
-            for case in ("compiling", "cached"):
-                start = time.time()
-                end = float(python(FIRST_CALL.format(model), NUMBA_CACHE_DIR=cache))
-                rows[-1][case] = f"{end - start:.1f}"
+    with tempfile.TemporaryDirectory() as folder:
+        for k, call in enumerate(CALLS):
+            cache, mean = f"{folder}/{k}", f"{folder}/after{k}"
+            row = {"call": f"`{call}`", "empty cache": seconds(call, cache)}
+            shutil.copytree(f"{folder}/0", mean)
+            rows.append(
+                row | {"after `segment()`": seconds(call, mean), "cached": seconds(call, cache)}
+            )
     return pd.DataFrame(rows)
 
 
@@ -60,10 +77,21 @@ def memory():
 
 def cluster(cells=200_000):
     rows, shape = [], (cells, 10_000)
-    layouts = {"by cell": (500, -1), "by cell and time": (4000, 1250), "by time": (-1, 25)}
-    for layout, chunks in layouts.items():
+    by_cell, by_both, by_time = (500, -1), (4000, 1250), (-1, 25)
+    cases = [
+        ("by cell", by_cell, {}),
+        ("by cell and time", by_both, {}),
+        ("by time", by_time, {}),
+        ("by cell and time", by_both, {"period": 24}),
+        ("by cell and time", by_both, {"joint": "channel"}),
+    ]
+    for layout, chunks, given in cases:
         noise = dask.array.random.default_rng(0).standard_normal(shape, chunks=chunks)
         array = xr.DataArray(noise + np.repeat([0, 1], shape[1] // 2), dims=("cell", "time"))
+        if "joint" in given:
+            array = xr.DataArray(
+                array.data.reshape(-1, 8, shape[1]), dims=("cell", "channel", "time")
+            )
         options = {
             "threads_per_worker": 1,
             "memory_limit": "1.5GB",
@@ -71,10 +99,11 @@ def cluster(cells=200_000):
         }
         with LocalCluster(n_workers=2, **options) as workers, Client(workers) as client:
             before, start = client.run(os.getpid), time.perf_counter()
-            counts = array.fdpv.segment(max_segments=8)["n_segments"].compute()
+            counts = array.fdpv.segment(max_segments=8, **given)["n_segments"].compute()
             rows.append(
                 {
                     "chunks": layout,
+                    "option": "".join(f"`{name}`" for name in given),
                     "seconds": f"{time.perf_counter() - start:.0f}",
                     "workers killed": len(
                         set(before.values()) - set(client.run(os.getpid).values())

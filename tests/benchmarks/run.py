@@ -51,7 +51,6 @@ TABLES = {
     "batches": speed.batches,
     "groups": speed.groups,
     "variants": speed.variants,
-    "variants-window": partial(speed.variants, A=300),
     "methods": speed.methods,
     "first-use": resources.first_use,
     "memory": resources.memory,

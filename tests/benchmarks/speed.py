@@ -1,20 +1,24 @@
 """Time, beside the peers and across the shapes that data comes in."""
 
 import time
+from contextlib import contextmanager
 from functools import partial
 
+import numba
 import numpy as np
 import pandas as pd
 import peers
 import ruptures
 import xarray as xr
+from accuracy import RIDE
+from scipy.signal import lfilter
 
-from signals import MODELS, NOISES, white, with_changes
+from signals import NOISES, white, with_changes
 
 LEVELS = {"mean": (0, 1.25), "slope": (0.02, -0.02), "variance": (1, 2)}
 GIVEN = {"A": peers.WINDOW, "p2": 1e-5}
 ROUNDS = 3
-SIZES = {"1e3": 10**3, "1e6": 10**6}
+SIZES = {"1e3": 10**3, "1e5": 10**5, "1e7": 10**7}
 
 
 def best_times(calls, budget=0.02):
@@ -36,17 +40,28 @@ def alternating(model, n, length, noise=white, boost=1, seed=0):
     return with_changes(model, levels, sizes, noise(np.random.default_rng(seed), n))
 
 
+@contextmanager
+def one_core():
+    before = numba.get_num_threads()
+    numba.set_num_threads(1)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
 def race(ours, theirs, rows):
     """A table row for each of `ours`, beside the fastest of `theirs` in a loop over `rows`."""
     loops = {name: lambda d=d: [d(x) for x in rows] for name, d in theirs.items()}
-    times, samples = best_times(ours | loops, 0.2), np.size(rows)
+    alone = {(name, 1): one_core()(call) for name, call in ours.items()}
+    times, samples = best_times(ours | alone | loops, 0.2), np.size(rows)
     peer = min(theirs, key=times.get)
     return {
         name: {
-            "fdpv, ns/sample": f"{1e9 * times[name] / samples:.1f}",
             "fastest peer": peer,
             "peer, ns/sample": f"{1e9 * times[peer] / samples:.0f}",
-            "times faster": f"{times[peer] / times[name]:.1f}",
+            "times faster, one core": f"{times[peer] / times[name, 1]:.1f}",
+            "all cores": f"{times[peer] / times[name]:.1f}",
         }
         for name in ours
     }
@@ -65,6 +80,12 @@ def against_peers():
         segment = partial(pd.Series(x).fdpv.segment, model=model)
         ours = {f"{model}, A=300": partial(segment, **GIVEN), f"{model}, no tuning": segment}
         add(ours, peers.FASTEST[model], x, n // length - 1)
+
+    x = alternating("mean", 2 * 10**7, 10**5)
+    segment = pd.Series(x).fdpv.segment
+    assert segment().equals(one_core()(segment)())
+    ours = {"mean, A=300": partial(segment, **GIVEN), "mean, no tuning": segment}
+    add(ours, peers.FASTEST["mean"], x, 199)
 
     x = alternating("mean", 10**6, 5000)
     add({"`plsc()`": pd.Series(x).fdpv.plsc}, {"skchange FPOP": peers.fpop}, x, 199)
@@ -121,45 +142,80 @@ def variants_of(model, n):
     yield "constant", clean * 0 + 1
     yield "ramp", pd.Series(np.arange(n) / n)
     yield "random walk", pd.Series(white(rng, n).cumsum())
+    yield "the ride, repeated", pd.Series(np.resize(pd.read_csv(RIDE)["heart_rate"], n))
 
 
-def by_model_and_size(calls_for, title):
-    """Nanoseconds per sample of the named calls that `calls_for(model, n)` yields."""
+def per_sample(calls, n):
+    """Nanoseconds on one core. Each call is timed as it comes, so that its data can be freed."""
+    with one_core():
+        return {name: f"{1e9 * best_times({name: call})[name] / n:.1f}" for name, call in calls}
+
+
+def variants():
+    columns = {f"mean {size}": ("mean", n, None) for size, n in SIZES.items()}
+    columns["mean 1e7, A=300"] = "mean", 10**7, 300
+    columns |= {f"{model} 1e7": (model, 10**7, None) for model in ("slope", "variance")}
     cells = {}
-    for model in MODELS:
-        for size, n in SIZES.items():
-            for name, seconds in best_times(dict(calls_for(model, n))).items():
-                cells.setdefault(name, {})[f"{model} {size}"] = f"{1e9 * seconds / n:.1f}"
-    return pd.DataFrame(cells).T.fillna("").reset_index(names=title)
+    for title, (model, n, A) in columns.items():
+        series = variants_of(model, n)
+        cells[title] = per_sample(
+            ((k, partial(s.fdpv.segment, A, model=model)) for k, s in series), n
+        )
+    return pd.DataFrame(cells).reset_index(names="data")
 
 
-def variants(**options):
-    def calls_for(model, n):
-        for name, series in variants_of(model, n):
-            yield name, partial(series.fdpv.segment, model=model, **options)
+def calls_of(n):
+    """Each model, option, container and method, on data that suit it."""
+    rng, length = np.random.default_rng(1), min(n // 2, 5000)
+    series = pd.Series(alternating("mean", n, length))
+    odd, x = np.arange(n) // length % 2, white(rng, n)
 
-    return by_model_and_size(calls_for, "data")
+    def segment(values=series, **options):
+        return partial(pd.Series(values).fdpv.segment, **options)
 
+    yield "`segment()`", segment()
+    for model in ("slope", "variance"):
+        yield f"`model={model!r}`", segment(alternating(model, n, length), model=model)
+    yield (
+        "`continuous=True`",
+        segment(alternating("slope", n, length), model="slope", continuous=True),
+    )
+    yield "`model='meanvar'`", segment(x * (1 + odd) + odd, model="meanvar")
+    yield "`model='regression'`", segment(series + odd * x, model="regression", exog=x)
+    yield "`model='response'`", segment(lfilter([0.5], [1, -0.95], odd) + x, model="response")
+    yield "`model='spectrum'`", segment(x + odd * np.sin(np.arange(n)), model="spectrum")
+    for name, value in {
+        "A": 300,
+        "noise": "iid",
+        "n_changes": 5,
+        "min_size": 100,
+        "min_change": 1,
+    }.items():
+        yield f"`{name}={value!r}`", segment(**{name: value})
+    yield "`at`", segment(at=np.arange(length, n, length))
+    yield "`period=100`", segment(series + np.sin(np.arange(n) * np.pi / 50), period=100)
+    yield "`exog`", segment(series + x, exog=x)
 
-def calls_of(model, n):
-    series = pd.Series(alternating(model, n, min(n // 2, 1000)))
-    wide = pd.DataFrame(series.to_numpy().reshape(-1, 1000).T)
-    long = pd.DataFrame({"y": series, "subject": np.arange(n) // 1000})
-    grid = xr.DataArray(wide.to_numpy().T, dims=("cell", "time"))
-    table = series.fdpv.segment(model=model)
-    yield "`segment`", partial(series.fdpv.segment, model=model)
-    yield "`segment(n_changes=5)`", partial(series.fdpv.segment, model=model, n_changes=5)
-    yield "DataFrame of 1000 rows", partial(wide.fdpv.segment, model=model)
-    yield "groups of 1000 rows", partial(long.fdpv.segment, model=model, by="subject")
-    yield "DataArray of 1000 times", partial(grid.fdpv.segment, model=model)
-    if model == "mean" or n < 10**6:
-        yield "`plsc`", partial(series.fdpv.plsc, model=model)
-    yield "`derivative`", partial(series.fdpv.derivative, 100, model=model)
-    yield "`candidates`", partial(series.fdpv.candidates, 100, model=model)
+    channels = pd.DataFrame(x.reshape(4, -1).T + odd[: n // 4, None])
+    yield "`joint=True`, 4 channels", partial(channels.fdpv.segment, joint=True)
+    rows = alternating("mean", n, 500).reshape(-1, 1000)
+    yield "DataFrame of 1000 rows", pd.DataFrame(rows.T).fdpv.segment
+    long = pd.DataFrame({"y": rows.ravel(), "subject": np.arange(n) // 1000})
+    yield "groups of 1000 rows", partial(long.fdpv.segment, by="subject")
+    yield "DataArray of 1000 times", xr.DataArray(rows, dims=("cell", "time")).fdpv.segment
+
+    yield "`plsc`", series.fdpv.plsc
+    for model in ("slope", "variance") if n < 10**7 else ():
+        own = pd.Series(alternating(model, n, min(length, 1000)))
+        yield f"`plsc`, {model}, a change every 1000", partial(own.fdpv.plsc, model=model)
+    table = series.fdpv.segment()
+    yield "`derivative(300)`", partial(series.fdpv.derivative, 300)
+    yield "`candidates(300)`", partial(series.fdpv.candidates, 300)
     yield "`outliers`", series.fdpv.outliers
     yield "`fitted`", partial(series.fdpv.fitted, table)
     yield "`labels`", partial(series.fdpv.labels, table)
 
 
 def methods():
-    return by_model_and_size(calls_of, "call")
+    cells = {size: per_sample(calls_of(n), n) for size, n in SIZES.items()}
+    return pd.DataFrame(cells, list(cells["1e3"])).fillna("").reset_index(names="call")

@@ -7,11 +7,11 @@ from .blocks import NO_ROWS, Blocks
 from .chunks import Chunk
 from .inputs.phases import Phases
 from .kernels.cycles import phase_means
-from .kernels.jit import Floats, Ints, frozen
+from .kernels.jit import Flags, Floats, Ints, frozen
 from .least_squares import Regressions
 from .noise.local import LocalNoise
 from .noise.outliers import find_outliers
-from .samples import Samples
+from .samples import LARGEST, Samples
 
 # Before any boundary is known, covariates are fitted within this many equal pieces.
 FIRST_PIECES = 16
@@ -137,7 +137,7 @@ class Background:
     def first_guess(self) -> None:
         """A fit that changes in unknown places cannot spoil."""
         samples, n = self._samples, self._samples.lengths
-        values = samples.values.clip(-1e50, 1e50) if not samples.bounded else samples.values
+        values = samples.values.clip(-LARGEST, LARGEST) if not samples.bounded else samples.values
         if len(self._exog):
             counts = np.clip(n // (8 * len(self._exog) + 8), 1, FIRST_PIECES)
             owner = ragged.owners(counts)
@@ -149,10 +149,12 @@ class Background:
         for cycle in self._cycles:
             cycle.first_guess(self.net(values), samples.offsets)
 
-    def fit(self, adjusted: Floats, design: Floats, cuts: Ints) -> None:
+    def fit(self, adjusted: Floats, design: Floats, cuts: Ints, series: Ints | None = None) -> None:
         """Correct the fit by least squares, given the values that it leaves and their segments."""
         n, offsets = self._samples.lengths, self._samples.offsets
-        active = np.ones(len(n), bool)
+        active = (
+            np.ones(len(n), bool) if series is None else np.bincount(series, minlength=len(n)) > 0
+        )
         for _ in range(MOST_ROUNDS):
             if len(self._exog):
                 step = self._fit_covariates(adjusted, design, cuts, active)
@@ -220,7 +222,7 @@ class Background:
         return [np.add.reduceat(sums, firsts) for sums in (xx, xz, fits.xx[:, own:, own:])]
 
     def _fit_covariates(
-        self, values: Floats, design: Floats, cuts: Ints, active: Floats | bool = True
+        self, values: Floats, design: Floats, cuts: Ints, active: Flags | bool = True
     ) -> Floats:
         """Add the pooled regression of the values on the covariates, within the segments."""
         xx, xz, whole = self._pooled(values, design, cuts)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from . import ragged
-from .cores import R, share
 from .kernels.blocks import BLOCK, BLOCK_OCTAVE, OCTET, OCTET_OCTAVE, block_means
 from .kernels.jit import Floats, Ints, frozen
 from .lazy import lazy
+from .parallel import R, share
 
 NO_ROWS = frozen(np.empty((0, 0)))
 _OCTAVES = np.array([[0], [OCTET_OCTAVE], [BLOCK_OCTAVE]])
@@ -65,8 +65,7 @@ class Blocks:
         return edges
 
     def share(self, job: Callable[[int, int], R], count: int, work: int) -> list[R]:
-        """`cores.share`, for a job that reads the octets, and takes as long beside that as a plain
-        pass over `work` samples."""
+        """`parallel.share`, for a job that reads the octets and does `work` beside that."""
         return share(job, count, min(work + self.samples // OCTET, self.samples))
 
     def runs(self, octaves: Ints, series: Ints | None = None) -> Runs:

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import ragged
-from .cores import JOB_SAMPLES, all_cores, share
 from .inputs.covariates import Exog
 from .inputs.timeline import Timeline
 from .inputs.values import Numbers
 from .kernels.blocks import magnitudes
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .lazy import lazy
+from .parallel import JOB_SAMPLES, on_threads, share
 
 R = TypeVar("R")
 
@@ -188,20 +188,23 @@ def for_each_chunk(
     """
     spans = _spans(data, singly)
 
-    def work(span: Span) -> R:
-        # A result past the range of floats is infinite, as it is in the kernels.
-        with np.errstate(all="ignore"):
-            return job(Chunk(data, span))
-
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()
+    worthwhile = len(spans) > 1 or data.values.size >= 2 * JOB_SAMPLES
+    threads = numba.get_num_threads() if in_charge and worthwhile else 1
+
+    def work(span: Span) -> R:
+        spare = threads // len(spans)
+        # A result past the range of floats is infinite, as it is in the kernels.
+        with np.errstate(all="ignore"), on_threads(spare) if spare > 1 else nullcontext():
+            return job(Chunk(data, span))
+
     if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
-        with all_cores() if in_charge and data.values.size >= 2 * JOB_SAMPLES else nullcontext():
-            return [work(span) for span in spans]
+        return [work(span) for span in spans]
 
     from tqdm.auto import tqdm
 
-    pool = ThreadPoolExecutor(numba.get_num_threads() if in_charge else 1)
+    pool = ThreadPoolExecutor(threads)
     try:
         results, futures = [], [pool.submit(work, span) for span in spans]
         with tqdm(total=data.series, unit="series", disable=not data.progress) as bar:

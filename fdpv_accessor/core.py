@@ -9,9 +9,9 @@ import numpy as np
 from .chunks import Chunk, Data, for_each_chunk
 from .exact import ExactSearch, refuse_excess
 from .inputs.options import Options
-from .inputs.request import Request
 from .kernels.jit import Floats, Ints
 from .models.base import Columns, Model
+from .request import Request
 from .results.report import Segments, report
 from .search.channels import MOST_CHANNELS
 from .search.selection import weakest
@@ -80,7 +80,7 @@ def check_channels(count: int) -> int:
 
 def _within_limits(segmentation: Segmentation, data: Data) -> Segments:
     """Report, and drop the boundaries that miss `p2` or `min_change`, the weakest first."""
-    options, search, large = segmentation.request.options, segmentation.search, None
+    options, search, pinned = segmentation.request.options, segmentation.search, None
     while True:
         segments, found = report(segmentation), segmentation.found
         if (
@@ -90,7 +90,7 @@ def _within_limits(segmentation: Segmentation, data: Data) -> Segments:
         ):
             return segments
         columns, count = segments.columns, len(found.at) - 1
-        margins, pinned = np.full(count + 1, np.inf), np.zeros(count + 1, bool)
+        margins, large = np.full(count + 1, np.inf), np.zeros(count + 1, bool)
         if options.min_change:
             limits = (
                 options.min_change
@@ -99,16 +99,16 @@ def _within_limits(segmentation: Segmentation, data: Data) -> Segments:
             )
             sizes = np.fmax.reduce((np.abs(columns["change"]) / limits).reshape(-1, count))
             # A step that was large enough stays so when smaller ones beside it are merged.
-            large = found.at[:-1][sizes >= 1] if large is None else large
-            pinned[:-1] = np.isin(found.at[:-1], large)
-            margins[:-1] = np.where(pinned[:-1] | np.isnan(sizes), np.inf, sizes)
+            large = np.append(sizes >= 1, False) if pinned is None else pinned
+            margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
         if options.p2:
             margins[:-1] = np.fmin(
                 margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12)
             )
         if not (failing := (margins < 1) & ~found.fixed).any():
             return segments
-        segmentation.settle(search.without(found, weakest(failing, margins), pinned))
+        segmentation.drop(dropped := weakest(failing, margins), large)
+        pinned = large[~dropped]
 
 
 def _no_segments(model: Model, joint: bool) -> Columns:
@@ -162,8 +162,7 @@ def _refuse_hours_of_work(data: Data, request: Request, stop: Ints) -> None:
 def _too_many(options: Options, most: int, n: int) -> ValueError:
     return ValueError(
         f"n_changes={options.n_changes} cannot fit: these {n} samples have room for at most "
-        f"{most}. "
-        "Ask for fewer changes, or for a smaller min_size."
+        f"{most}. Ask for fewer changes, or for a smaller min_size."
     )
 
 

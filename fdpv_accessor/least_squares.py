@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 
 from . import ragged
-from .cores import share
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
 from .lazy import lazy
+from .parallel import share
 
 
 class Regressions:

@@ -8,14 +8,14 @@ import numpy as np
 
 from . import ragged
 from .chunks import Chunk, Data, for_each_chunk, per_row
-from .cores import share
 from .inputs.options import Options
-from .inputs.request import Request
 from .kernels.jit import Floats, Ints, frozen
 from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
 from .lazy import lazy
 from .models.base import Columns
 from .models.variance import MEAN_ROOT, about_steps, residual_roots
+from .parallel import share
+from .request import Request
 from .results.report import report
 from .search.selection import REPORT_DF, Search
 from .segmentation import Segmentation

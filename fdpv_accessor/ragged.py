@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .cores import share
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .kernels.moments import means_and_squares
+from .kernels.room import search_runs
+from .parallel import share
 
 # Elements that `in_tiles` takes at once.
 TILE = 1 << 15
@@ -40,6 +41,13 @@ def ranks(counts: Ints) -> Ints:
 
 def run_of(offsets: Ints, places: Ints) -> Ints:
     return offsets.searchsorted(places, "right") - 1
+
+
+def first_later(clock: Floats, starts: Ints, stops: Ints, times: Floats) -> Ints:
+    """In each run of samples, the first that is later than its time; else the run's stop."""
+    out = np.empty(len(times), np.int64)
+    search_runs(clock, starts, stops, np.ascontiguousarray(times), out)
+    return out
 
 
 def tiled(offsets: Ints, size: int) -> tuple[Ints, Ints]:

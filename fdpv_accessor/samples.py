@@ -7,7 +7,7 @@ import numpy as np
 from . import ragged
 from .blocks import Blocks
 from .chunks import Chunk
-from .kernels.jit import Floats, Ints, frozen
+from .kernels.jit import Flags, Floats, Ints, frozen
 from .lazy import lazy
 from .noise.local import LocalNoise
 from .noise.outliers import MOST_REACH, Outliers, find_outliers, no_outliers
@@ -69,13 +69,18 @@ class Clean:
 
     @classmethod
     def of(
-        cls, samples: Samples, robust: bool, longest: int = MOST_REACH, keep_ends: bool = False
+        cls,
+        samples: Samples,
+        robust: bool,
+        longest: int = MOST_REACH,
+        keep_ends: bool = False,
+        skewed: Flags | bool = False,
     ) -> "Clean":
         """Clean bursts of at most `longest`. With `keep_ends`, one that ends a series is data."""
         if not samples.bounded:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
         local = LocalNoise(samples.values, Blocks(samples.offsets))
-        outliers = find_outliers(local, longest)
+        outliers = find_outliers(local, longest, skewed)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)
         uncleaned = samples.values

@@ -8,10 +8,10 @@ from . import ragged
 from .background import Background
 from .blocks import Blocks
 from .chunks import Chunk
-from .inputs.request import Request
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .lazy import lazy
 from .noise.outliers import MOST_REACH
+from .request import Request
 from .samples import NO_CLOCK, Clean, Samples
 from .search.channels import filled, joined
 from .search.ladder import Rungs, noise_within
@@ -102,7 +102,10 @@ class Segmentation:
         # boundaries of segments that are too short to have a frame of their own.
         self._frame_starts: Ints = np.empty(0, np.int64)
         self._untested: Ints = np.empty(0, np.int64)
+        self._skewed: Flags | bool = False
         if self.background:
+            # Rain less a cycle no longer rests on 0, but its large values are still no artefacts.
+            self._skewed = ~np.isnan(Clean.of(self.raw, robust=False).outliers.bound)
             self.background.first_guess()
         self.prepare()
 
@@ -115,7 +118,9 @@ class Segmentation:
             if isinstance(options.min_size, int) and options.min_size < 3
             else MOST_REACH
         )
-        self.clean = Clean.of(self.net, self.request.robust, longest, bool(options.n_changes))
+        self.clean = Clean.of(
+            self.net, self.request.robust, longest, bool(options.n_changes), self._skewed
+        )
         for name in ("plain", "signal", "rules"):
             self.__dict__.pop(name, None)
 
@@ -204,13 +209,14 @@ class Segmentation:
             cuts = self.found.at
             self.refit(self.layout.own_cuts(self.shared(cuts)))
             self.find()
-            if not np.array_equal(cuts, self.found.at):
-                self.refit(self.layout.own_cuts(self.shared(self.found.at)))
+            if len(moved := np.setxor1d(cuts, self.found.at, assume_unique=True)):
+                series = None if self.layout.joint else ragged.run_of(self.signal.offsets, moved)
+                self.refit(self.layout.own_cuts(self.shared(self.found.at)), series)
 
-    def refit(self, cuts: Ints) -> None:
-        """Fit the background together with segments, given among each series' own samples."""
+    def refit(self, cuts: Ints, series: Ints | None = None) -> None:
+        """Fit the background of some or all series with segments, given among their own samples."""
         samples = self.clean.samples
-        self.background.fit(samples.values, self.model.design(samples), ragged.union(cuts))
+        self.background.fit(samples.values, self.model.design(samples), ragged.union(cuts), series)
         self.prepare()
 
     def find(self) -> None:
@@ -247,9 +253,16 @@ class Segmentation:
         self.settle(Boundaries.of(cuts))
 
     def settle(self, found: Boundaries) -> None:
-        self.found = self.model.refine(
-            found, self.signal, self.rules, self.noise, self.layout.clock
-        )
+        self._refine(self.model.prune(found, self.signal, self.rules, self.layout.clock))
+
+    def drop(self, dropped: Flags, pinned: Flags) -> None:
+        """Go on without some of the boundaries that were searched for. `pinned` ones stay put."""
+        assert self.search is not None
+        self._refine(self.search.without(self._unrefined, dropped, pinned))
+
+    def _refine(self, found: Boundaries) -> None:
+        self._unrefined, clock = found, self.layout.clock
+        self.found = self.model.refine(found, self.signal, self.rules, self.noise, clock)
 
     def shares(self) -> Floats:
         """Channels × segments: each channel's part of the evidence for each boundary."""

@@ -81,7 +81,7 @@ def test_containers_agree(name, tmp_path):
 @pytest.mark.parametrize("name", [*MODELS, *CASES])
 def test_an_idle_channel_changes_nothing(name, extra, request):
     if (name, extra) == ("spectrum", "constant") or (
-        name in ("variance", "response") and extra in ("repeated", "rescaled")
+        name == "variance" and extra in ("repeated", "rescaled")
     ):
         request.applymarker(pytest.mark.xfail(strict=True, reason="it moves a boundary"))
     frame, options = channels(name)

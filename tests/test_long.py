@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fdpv_accessor import cores, ragged
+from fdpv_accessor import parallel, ragged
 from fdpv_accessor.search import candidates
 from signals import NOISES
 
@@ -25,8 +25,8 @@ def steps(rng, noise="white"):
 @pytest.fixture
 def threads(monkeypatch):
     """Sets how many threads numba would use, and collects the pools that are started."""
-    pools, pool = [], cores.ThreadPoolExecutor
-    monkeypatch.setattr(cores, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
+    pools, pool = [], parallel.ThreadPoolExecutor
+    monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
 
     def use(count):
         monkeypatch.setattr(numba, "get_num_threads", lambda: count)
@@ -50,6 +50,27 @@ def test_a_short_event_survives_between_far_neighbours(rng, width):
         assert_allclose(found, [0, start, start + width], atol=1)
 
 
+@pytest.mark.parametrize("options", [{}, {"model": "slope", "continuous": True}])
+def test_a_least_duration_holds_at_the_seams(options):
+    hours = pd.date_range("2026", periods=N, freq="s")
+    for seed in range(36, 44):
+        walk = pd.Series(np.random.default_rng(seed).normal(size=N).cumsum(), hours)
+        assert walk.fdpv.segment(min_size="1h", **options)["duration"].min() >= pd.Timedelta("1h")
+
+
+def test_a_longer_group_changes_nothing_in_a_shorter_one():
+    walks = pd.DataFrame({"y": np.random.default_rng(2).normal(size=550_000).cumsum()})
+    both = walks.assign(who=walks.index >= 250_000).fdpv.segment(by="who", model="slope")
+    alone = walks["y"][:250_000].fdpv.segment(model="slope")
+    assert both["start_pos"][~both["who"]].tolist() == alone["start_pos"].tolist()
+
+
+def test_spare_cores_help_each_of_a_few_long_series(rng, threads):
+    pools = threads(6)
+    pd.DataFrame({"a": steps(rng), "b": steps(rng)}).fdpv.segment()
+    assert pools == [2, 2]
+
+
 def test_a_change_too_faint_for_any_tile_is_found(rng):
     series = pd.Series(rng.normal(size=2_000_000) + 0.012 * (np.arange(2_000_000) >= 1_048_576))
     assert_allclose(series.fdpv.segment()["start_pos"], [0, 1_048_576], atol=80_000)
@@ -58,7 +79,7 @@ def test_a_change_too_faint_for_any_tile_is_found(rng):
 def test_tiles_measure_the_noise_as_one_scan_does(rng, monkeypatch):
     series = pd.Series(NOISES["white"](rng, N).cumsum())
     tiled = series.fdpv.segment()
-    monkeypatch.setattr(candidates, "TILE", N)
+    monkeypatch.setattr(candidates, "TILE_BLOCKS", N)
     whole = series.fdpv.segment()
     assert len(tiled) == pytest.approx(len(whole), rel=0.1)
     assert tiled.attrs["noise_level"] == pytest.approx(whole.attrs["noise_level"], rel=0.02)
@@ -80,7 +101,7 @@ def test_the_table_is_the_same_on_any_number_of_cores(rng, threads, call):
     series = steps(rng, "spiky") + np.arange(N) // 3000 % 2
     threads(1)
     alone = call(series)
-    assert threads(4)[-1] == 1
+    assert not threads(4)
     pd.testing.assert_frame_equal(call(series), alone, check_exact=True)
     assert threads(4)[-1] == 3
 
@@ -101,8 +122,8 @@ def test_an_error_in_a_helper_reaches_the_caller(threads):
         both.wait()
         assert threading.current_thread() is threading.main_thread(), "in the helper"
 
-    with cores.all_cores(), pytest.raises(AssertionError, match="in the helper"):
-        cores.share(job, 2, 2 * cores.JOB_SAMPLES)
+    with parallel.on_threads(2), pytest.raises(AssertionError, match="in the helper"):
+        parallel.share(job, 2, 2 * parallel.JOB_SAMPLES)
 
 
 def test_candidates_are_peaks_of_the_derivative_in_every_tile(rng):

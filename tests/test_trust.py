@@ -125,3 +125,48 @@ def test_a_change_in_the_last_two_samples_is_found_on_request(options, rng):
     table = series.fdpv.segment(**options)
     assert changes(table) == [38]
     assert table["level"][1] == pytest.approx(130, abs=2)
+
+
+def responding(rng, times, levels, n, lag):
+    effort, keep = np.repeat(levels, np.diff([0, *times, n])), np.exp(-1 / lag)
+    return pd.Series(lfilter([1 - keep], [1, -keep], effort) + ar(0.6)(rng, n))
+
+
+def test_long_efforts_are_not_traced_by_significant_steps(rng):
+    times = np.arange(2000, 122_000, 2000)
+    pulse = responding(rng, times, np.resize([0.0, 45], 61), 122_000, 60)
+    assert len(significant(pulse.round().fdpv.segment())) == len(times)
+
+
+def test_a_lagged_step_lends_its_p_value_to_no_other_event(rng):
+    # The warm-up is a better split of the first 640 samples than the dip is.
+    pulse = responding(rng, [600, 640, 1200, 1600, 2200], [0.0, -45, 40, 0, 40, 0], 2600, 30)
+    pulse -= 100 * np.exp(-np.arange(2600) / 30)
+    found = np.array(significant(pulse.fdpv.segment()))
+    assert len(found) >= 4
+    assert found.min() > 560
+
+
+@pytest.mark.parametrize("options", [{"n_changes": 2}, {}])
+def test_onsets_are_found_without_the_lagged_search(rng, options):
+    pulse = responding(rng, [400, 1000], [0.0, 60, 10], 1500, 50)
+    coarse = pulse.groupby(pulse.index // 10 * 10.0).mean()
+    table = coarse.fdpv.segment(model="response", **options)
+    assert table["start"].tolist() == pytest.approx([0, 400, 1000], abs=10)
+    assert table["tau"].tolist()[1:] == pytest.approx([50, 50], rel=0.2)
+
+
+def test_onset_intervals_allow_for_slow_noise(rng):
+    held = []
+    for _ in range(30):
+        pulse = responding(rng, [400], [0.0, 60], 1000, 50) + 3 * ar(0.97)(rng, 1000)
+        row = pulse.fdpv.segment(model="response", n_changes=1).iloc[1]
+        held.append(row["start_lo"] <= 400 <= row["start_hi"])
+    assert np.mean(held) >= 0.85
+
+
+def test_a_line_has_no_plateau(rng):
+    for _ in range(20):
+        line = pd.Series(np.arange(120) / 30 + white(rng, 120))
+        row = line.fdpv.segment(model="response", n_changes=0).iloc[0]
+        assert row["tau_se"] < row["tau"] or row["level"] == pytest.approx(line.mean())

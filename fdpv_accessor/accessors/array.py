@@ -23,8 +23,8 @@ from ..inputs.options import (
     checked,
     count,
 )
-from ..inputs.request import Request
 from ..models.base import Unit
+from ..request import Request
 from ..results import rowwise
 from ..results.bounds import fit_options, require_table
 from ..results.table import settings_record
@@ -285,8 +285,7 @@ class DataArrayAccessor:
         if array.ndim != 1 and (joint not in array.dims or ax is not None):
             raise ValueError(
                 "plot() draws one series, or joint channels, but the array has the dimensions "
-                f"{array.dims}. "
-                "Select a cell with .sel() or .isel()."
+                f"{array.dims}. Select a cell with .sel() or .isel()."
             )
         grid = Grid(
             array, next(name for name in array.dims if name != joint), exog=options.get("exog")

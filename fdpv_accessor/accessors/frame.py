@@ -19,9 +19,9 @@ from ..inputs.options import (
     checked,
     flag,
 )
-from ..inputs.request import Request
 from ..inputs.values import shown
 from ..kernels.jit import Ints
+from ..request import Request
 from ..results import rowwise
 from ..results.bounds import Bounds, covariates_of, fit_options, read_bounds, require_table
 from ..results.table import column_names, labelled, nullable_labels, settings_record
@@ -267,8 +267,7 @@ class DataFrameAccessor:
         if study.data.series != 1:
             raise ValueError(
                 f"regression() fits one series, but there are {study.data.series}. Name one "
-                "variable "
-                "with columns=, and select the rows of one group."
+                "variable with columns=, and select the rows of one group."
             )
         own = fit_options("regression", table, options, study.data.exog)
         return regress(study.data, own, bounds, k, boundary, study.variables[0])

@@ -215,8 +215,7 @@ def _covariates(
         if dim not in own.dims or joint in own.dims or not set(own.dims) <= set(array.dims):
             raise ValueError(
                 f"exog {name!r} has the dimensions {own.dims}. It needs {dim!r}, and may have "
-                "others of "
-                f"the array's {array.dims}, but not that of joint channels."
+                f"others of the array's {array.dims}, but not that of joint channels."
             )
         if not is_plain(own.dtype):
             raise TypeError(f"exog {name!r} must hold numbers, not {own.dtype}.")

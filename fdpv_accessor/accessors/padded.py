@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from ..chunks import Data
 from ..core import find_segments
 from ..inputs.options import Options
-from ..inputs.request import Request
 from ..inputs.stamps import as_times
 from ..inputs.timeline import Timeline
 from ..models.base import Model
 from ..models.slope import KNOTS
+from ..request import Request
 from ..results.bounds import Bounds, read_bounds
 from ..results.table import LABELS, column_names, labelled
 

@@ -21,9 +21,9 @@ from ..inputs.options import (
     Windows,
     checked,
 )
-from ..inputs.request import Request
 from ..inputs.timeline import timeline_of
 from ..inputs.values import to_numbers
+from ..request import Request
 from ..results import rowwise
 from ..results.bounds import Bounds, fit_options, read_bounds, refuse_other_order, require_table
 from ..results.table import as_frame, estimates_record, labelled, nullable_labels, settings_record
@@ -85,9 +85,8 @@ class SeriesAccessor:
             it a segment.
         min_change : float, optional
             The smallest ``abs(change)`` that matters to you, in the units of `change`. Boundaries
-            with a smaller change are removed. A step that is large enough is kept when smaller ones
-            beside it are removed, although its `change` then compares the merged segments and may
-            fall below the limit.
+            with a smaller change are removed. Removing one alters the levels beside it, so a
+            boundary that was large enough, and is kept, can end up with a `change` under the limit.
         max_gap : duration, or float on a numeric index, optional
             Start a new segment after every pause between valid samples that is longer than this,
             however short that segment is. Such a boundary is not tested, so its p-values are

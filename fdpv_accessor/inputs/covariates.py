@@ -35,8 +35,7 @@ def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
         if len(index) and (rows >= 0).sum() <= len(index) / 2:
             raise ValueError(
                 "exog does not align with the data: it has a row of its own for only "
-                f"{(rows >= 0).sum()} "
-                f"of their {len(index)} labels. Give both the same index."
+                f"{(rows >= 0).sum()} of their {len(index)} labels. Give both the same index."
             )
         exog = exog.iloc[: len(exog) if len(index) else 0].reindex(index)
     names, values = named(list(exog.columns)), np.empty((exog.shape[1], 1, len(index)))

@@ -1,5 +1,6 @@
 """Known boundaries: from the labels in `at` to rows."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ..kernels.jit import Floats, Ints, frozen
-from ..search.rules import first_later
+from ..ragged import first_later
 from .stamps import TICK_SECONDS, read_stamps
 from .timeline import Timeline
 from .values import shown
@@ -35,7 +36,7 @@ def known_rows(timeline: Timeline, at: Any, groups: Ints | None = None) -> Ints:
         first, last = timeline.labels(np.array([starts[k], stops[k] - 1]))
         raise ValueError(
             f"at={shown(labels[k])} lies outside the data, which run from {shown(first)} to "
-            f"{shown(last)}."
+            f"{shown(last)}." + " A time of day needs its date." * _is_clock_time(labels[k])
         )
     slack = 4 * np.spacing(
         np.abs(times)
@@ -46,6 +47,10 @@ def known_rows(timeline: Timeline, at: Any, groups: Ints | None = None) -> Ints:
         )
     )
     return np.unique(first_later(clock, starts, stops, times - slack))
+
+
+def _is_clock_time(label: Any) -> bool:
+    return isinstance(label, str) and bool(re.match(r"\s*\d{1,2}:\d\d", label))
 
 
 def _elapsed(timeline: Timeline, labels: "pd.Index[Any]", starts: Ints) -> Floats:

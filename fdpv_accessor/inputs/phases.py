@@ -40,8 +40,7 @@ def phases_of(timeline: Timeline, period: int | Duration, time_unit: Duration | 
         which = "the series" if len(sizes) == 1 else "the shortest group"
         raise ValueError(
             f"{given} is too long: {which} spans {spans.min():.3g} periods, and a cycle can be "
-            "told "
-            "from a change only if it spans two or more."
+            "told from a change only if it spans two or more."
         )
     return Phases(steps, bins.astype(np.int64))
 

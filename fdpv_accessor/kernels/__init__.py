@@ -1,1 +1,1 @@
-"""The passes over samples and segments, in numba. They compute; their callers decide."""
+"""The passes over samples and segments, in numba."""

@@ -11,6 +11,8 @@ from .moments import COUNT, MEANS, copy_row, merge, welch_variance
 # What `allan_variances` sums at each scale, and over the boundaries of each rung.
 ENERGY, SQUARED_ENERGY, PAIRS, DF = range(4)
 BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS = range(3)
+# The columns of `rungs`.
+FIRST_CUT, LAST_CUT, FIRST_BLOCK, OCTAVE = range(4)
 
 
 @helper
@@ -77,7 +79,7 @@ def allan_variances(
     own, before, channels, width = len(m) - 3, len(m) - 2, len(work) - 2, len(means) - 1
     for rung in range(first, stop):
         r = index(rung)
-        k, end, octave, price = rungs[r, 0], rungs[r, 1], rungs[r, 3], prices[r]
+        k, end, octave, price = rungs[r, FIRST_CUT], rungs[r, LAST_CUT], rungs[r, OCTAVE], prices[r]
         origin = cuts[index(k)]
         while k < end:
             opening, k, own, before = index(k), k + 1, before, own
@@ -93,8 +95,8 @@ def allan_variances(
                 summary[INVERSE_GAINS, r] += 1 / max(gain, price)
                 summary[LOG_LENGTHS, r] += math.log(m[index(before), COUNT] * n) / 2
 
-            lo = rungs[r, 2] - (origin - cuts[opening] >> octave)
-            count, p = rungs[r, 2] + (cuts[index(k)] - origin >> octave) - lo, 1
+            lo = rungs[r, FIRST_BLOCK] - (origin - cuts[opening] >> octave)
+            count, p = rungs[r, FIRST_BLOCK] + (cuts[index(k)] - origin >> octave) - lo, 1
             for i in range(channels + 1):
                 row = index(i if i < channels else width)
                 for t in range(count):

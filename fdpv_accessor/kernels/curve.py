@@ -13,9 +13,11 @@ FREE_SCALE_PRICE = 4.0
 # from one scale to the next only as far as a segment has more than about this many values there.
 VALUES_FOR_A_FALL = 30
 # Models whose deviance is this much over the best weigh under 0.0004 each, and are left out.
-NEGLIGIBLE = 16.0
+DEVIANCE_CUTOFF = 16.0
 # The rows of the working space that hold one value for each scale.
 _DF, _WEIGHTED, _LOG, _STARTING = range(4)
+# The columns of the table of models.
+_DEVIANCE, _FACTOR, _ERROR, _FREE, _KIND = range(5)
 
 
 @scalar_kernel
@@ -57,7 +59,7 @@ def fit_noise(
         for start in range(top):
             for t in range(kinds):
                 price = prices[r] if start or t else 0.0
-                if saturated + FREE_SCALE_PRICE * start + price > best + NEGLIGIBLE:
+                if saturated + FREE_SCALE_PRICE * start + price > best + DEVIANCE_CUTOFF:
                     break
                 weighted, score = 0.0, free + price
                 for i in range(top - start):
@@ -66,15 +68,19 @@ def fit_noise(
                 factor = math.log(weighted / tail)
                 score += tail * factor
                 n, best = index(count), min(best, score)
-                models[n, 0], models[n, 1], models[n, 2] = score, factor, 2 / tail
-                models[n, 3], models[n, 4] = start, t
-                count += score < best + NEGLIGIBLE
+                models[n, _DEVIANCE], models[n, _FACTOR], models[n, _ERROR] = (
+                    score,
+                    factor,
+                    2 / tail,
+                )
+                models[n, _FREE], models[n, _KIND] = start, t
+                count += score < best + DEVIANCE_CUTOFF
             free += FREE_SCALE_PRICE + work[_DF, start] * work[_LOG, start]
             tail -= work[_DF, start]
         for k in range(count):
-            if models[k, 0] < best + NEGLIGIBLE:
-                weight, start = math.exp((best - models[k, 0]) / 2), int(models[k, 3])
-                factor, error, kind = models[k, 1], models[k, 2], index(models[k, 4])
+            if models[k, _DEVIANCE] < best + DEVIANCE_CUTOFF:
+                weight, start = math.exp((best - models[k, _DEVIANCE]) / 2), int(models[k, _FREE])
+                factor, error, kind = models[k, _FACTOR], models[k, _ERROR], index(models[k, _KIND])
                 total, work[_STARTING, start] = total + weight, work[_STARTING, start] + weight
                 for i in range(scales - start):
                     value = factor + shapes[0, kind, i]

@@ -11,6 +11,8 @@ from .room import first_after
 
 # Places that are tried at once. A wider range is tried at about half as many, and then narrowed.
 PLACES = 64
+# The columns of `moving`.
+CUT, LEAST, END, ZERO = range(4)
 # The rows of the working space.
 GAINS, WEIGHTS, SUMS = range(3)
 AFTER, SPARE = PLACES + 2, 2 * PLACES + 5
@@ -254,12 +256,12 @@ def relocate(
     the cut goes to its mean unless the peak is clear.
     """
     for k in range(len(moving)):
-        own, zero, variance = index(moving[k, 0]), moving[k, 3], max(noise[k, 0], noise[k, 1])
-        a, b = cuts[index(moving[k, 0] - 1)], cuts[index(moving[k, 0] + 1)]
-        lo, hi = a + moving[k, 1], b - moving[k, 1]
+        own, zero, variance = index(moving[k, CUT]), moving[k, ZERO], max(noise[k, 0], noise[k, 1])
+        a, b = cuts[index(moving[k, CUT] - 1)], cuts[index(moving[k, CUT] + 1)]
+        lo, hi = a + moving[k, LEAST], b - moving[k, LEAST]
         if clock is not None and span > 0:
             lo = first_after(clock, lo, b, np.nextafter(clock[a] + span, -np.inf))
-            hi = first_after(clock, a, hi + 1, clock[moving[k, 2]] - span) - 1
+            hi = first_after(clock, a, hi + 1, clock[moving[k, END]] - span) - 1
         count, peak, stride, kept, kept_last, fine = 0, 0, 1, -1, -1, False
         while lo <= hi:
             fine |= hi - lo < PLACES

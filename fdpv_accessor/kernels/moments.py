@@ -137,7 +137,9 @@ def _merge_means(m: Floats, a: int, b: int, out: int, count: int) -> float:
     m[to, COUNT] = total
     m[to, LOCAL_VARIANCE] = (1 - share) * m[one, LOCAL_VARIANCE] + share * m[other, LOCAL_VARIANCE]
     i = MEANS
-    while True:  # with two exits, a loop is neither unrolled nor vectorised
+    # The gain is never negative, but a second exit keeps LLVM from unrolling a loop that mostly
+    # runs once. That makes its callers several times smaller.
+    while True:
         own = m[one, index(i)]
         step = m[other, index(i)] - own
         m[to, index(i)], gain, i = own + share * step, gain + step * step, i + 1

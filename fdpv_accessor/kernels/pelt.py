@@ -15,6 +15,7 @@ from .room import is_cheaper, is_long_enough
 BLOCK = 32
 RSS = LOCAL_VARIANCE  # the column is free here
 SAMPLE, RECENT, SPARE, FIRST_START = range(4)
+FLOOR, CENTRED = range(2)
 
 
 @helper
@@ -26,10 +27,10 @@ def _extend(m: Floats, a: int, b: int, q: int | None, c: int | None, rule: Float
 
 @helper
 def _cost(m: Floats, row: int, rule: Floats) -> float:
-    if rule[0] == 0:
+    if rule[FLOOR] == 0:
         return m[row, RSS]
     return m[row, COUNT] * math.log(
-        m[row, RSS] / m[row, COUNT] + rule[1] * m[row, MEANS] ** 2 + rule[0]
+        m[row, RSS] / m[row, COUNT] + rule[CENTRED] * m[row, MEANS] ** 2 + rule[FLOOR]
     )
 
 
@@ -54,9 +55,9 @@ def solve_any(
 ) -> int:
     """Fill best[j] = min over i of opening[i] + cost(i, j) + price, and previous[j] with the i.
 
-    The cost is the RSS if rule[0] is 0, and else n log(RSS / n + rule[1] mean² + rule[0]).
-    `starts[0]` holds the starts in play, and `starts[1]` the one that has overtaken each for good.
-    Returns 0, or -1 if they need more room.
+    The cost is the RSS if rule[FLOOR] is 0, and else n log(RSS / n + rule[CENTRED] mean² +
+    rule[FLOOR]). `starts[0]` holds the starts in play, and `starts[1]` the one that has overtaken
+    each for good. Returns 0, or -1 if they need more room.
     """
     n = z.shape[1]
     # Rows from FIRST_START up to `old` end at the last whole block, and the rest at the present.

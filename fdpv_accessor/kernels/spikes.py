@@ -2,6 +2,9 @@
 
 from .jit import Floats, Ints, index, kernel, scalar, scalar_kernel
 
+# The columns of the `spans` of `find_spikes`.
+BLOCK_START, BLOCK_STOP, SERIES_START, SERIES_STOP, REACH = range(5)
+
 
 @scalar
 def _median(y: Floats, lo: int, reach: int) -> float:
@@ -24,8 +27,13 @@ def find_spikes(y: Floats, spans: Ints, limits: Floats, places: Ints, medians: F
     """
     count, spike, median = 0, -2, 0.0
     for k in range(len(limits)):
-        first, stop, reach, limit = spans[k, 2], spans[k, 3], spans[k, 4], limits[k]
-        i, end = spans[k, 0] - 1, spans[k, 1]
+        first, stop, reach, limit = (
+            spans[k, SERIES_START],
+            spans[k, SERIES_STOP],
+            spans[k, REACH],
+            limits[k],
+        )
+        i, end = spans[k, BLOCK_START] - 1, spans[k, BLOCK_STOP]
         while i + 1 < end:
             i += 1
             if i - first >= reach:

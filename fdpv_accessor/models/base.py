@@ -117,6 +117,10 @@ class Model(ABC):
     needs_time: bool = False  # whether it needs the clock
     one_at_a_time: ClassVar[bool] = False  # `signal` takes one series, or one set of channels
     regresses: ClassVar[bool] = False  # the coefficients of the covariates are the segments' own
+    # The share of a boundary's evidence that comes from the level, and so could be faked by an
+    # error in the common coefficients of covariates.
+    level_share: ClassVar[float] = 1.0
+    fits_level_only: ClassVar[bool] = False  # its `fitted` values are those of the mean model
     exact: ClassVar[bool] = True  # whether plsc serves it
     change_unit: ClassVar[Unit] = DATA
 
@@ -148,14 +152,25 @@ class Model(ABC):
         """What is searched, if that is not `plain`."""
         return None
 
+    def searches_plain(self, clean: Clean) -> Flags:
+        """The series for which its `signal` is the `plain` one all the same."""
+        return np.zeros(len(clean.samples.lengths), bool)
+
     def cost(self, clean: Clean) -> Cost:
         """What `plsc` minimises. By default, the residual sum of squares."""
         return Cost(clean.samples.values, self.design(clean.samples))
 
+    def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
+        """The boundaries, less those that the signal needs but the model does not."""
+        return found
+
     def refine(
         self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
     ) -> Boundaries:
-        """The boundaries, placed as least squares on the signal alone cannot."""
+        """The same boundaries, placed as least squares on the signal alone cannot.
+
+        `found` must stay as it is, since it may be refined again when some have been dropped.
+        """
         return found
 
     def at_known_times(

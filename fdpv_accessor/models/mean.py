@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import ragged
+from ..kernels.jit import Flags
 from ..samples import Clean
 from ..search.signal import Signal
 from .base import DATA, Columns, Model, Pieces, Unit, levels
@@ -31,6 +32,9 @@ class Mean(Model):
 
     def signal(self, clean: Clean) -> Signal | None:
         return None if (even := stabilised(clean)) is clean else self.plain(even)
+
+    def searches_plain(self, clean: Clean) -> Flags:
+        return np.isnan(clean.outliers.bound)
 
     def fit(self, pieces: Pieces) -> Columns:
         return levels(pieces)

@@ -11,6 +11,8 @@ from .variance import noise_std, spread_signal
 class MeanVar(Model):
     name = "meanvar"
     least_size = 5
+    level_share = 0.5
+    fits_level_only = True
 
     @property
     def columns(self) -> dict[str, Unit]:

@@ -15,6 +15,7 @@ COEFFICIENT = Unit(1, "covariate")
 class Regression(Model):
     name = "regression"
     regresses = True
+    level_share = 0.0
 
     def check(self, timeline: Timeline) -> None:
         if not self.covariates:

@@ -9,6 +9,7 @@ from .. import ragged
 from ..blocks import Blocks
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
+from ..samples import LARGEST
 from ..search.ladder import CONVINCING, Rungs, chi_square_like, noise_within
 from ..search.rules import Rules
 from ..search.selection import Boundaries, weakest
@@ -20,6 +21,8 @@ BINS = 40
 # Time constants from a third of a sample to the segment's length are tried on a grid of this many,
 # which is then narrowed, and onsets on a grid of this many places.
 TAUS, PLACES = 9, 33
+# Before that, a boundary is tried this many times further back, from half the segment before on.
+HALVINGS = 6
 # In each round, that grid has this many steps in 1.5 time constants.
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
@@ -38,6 +41,8 @@ class Approaches:
     level: Floats
     gap: Floats
     tau: Floats
+    mean: Floats
+    gain: Floats  # how much less the curve leaves of the squares than the mean does
     # For the standard errors: each bin's count, its time since the onset, and exp(−time / tau).
     counts: Floats
     times: Floats
@@ -45,20 +50,27 @@ class Approaches:
 
     @classmethod
     def of(cls, values: Floats, clock: Floats, cuts: Ints) -> "Approaches":
-        n, since = ragged.lengths_of(cuts)[:, None], clock[cuts[:-1]]
+        return cls.between(values, clock, cuts[:-1], cuts[1:])
+
+    @classmethod
+    def between(cls, values: Floats, clock: Floats, starts: Ints, stops: Ints) -> "Approaches":
+        n, since = (stops - starts)[:, None], clock[starts]
         grid = np.linspace(0, 1, BINS + 1)
-        edges = cuts[:-1, None] + np.maximum(
+        edges = starts[:, None] + np.maximum(
             np.round(n * grid**2.5), np.minimum(np.arange(BINS + 1), n)
         ).astype(np.int64)
         counts = np.diff(edges).astype(float)
-        bins = np.append(edges[:, :-1][counts > 0], cuts[-1])
-        y, times = np.zeros((2, *counts.shape))
-        y[counts > 0], times[counts > 0] = (ragged.moments(own, bins)[0] for own in (values, clock))
+        # What lies between one run's last edge and the next run's first is not used.
+        bins = np.append(edges, 0)
+        y, times = (
+            np.where(counts > 0, ragged.moments(own, bins)[0].reshape(edges.shape)[:, :-1], 0)
+            for own in (values, clock)
+        )
         times = np.maximum(times - since[:, None], 0)
         mean = (counts * y).sum(axis=1) / n[:, 0]
         weighted = counts * (y - mean[:, None])
 
-        duration = np.maximum(clock[cuts[1:] - 1] - since, 1e-100)
+        duration = np.maximum(clock[stops - 1] - since, 1e-100)
         least, most = np.log(duration / n[:, 0] / 3), np.log(duration)
         lo, hi, rows = least, most, np.arange(len(n))
         # The grids need no more than single precision, which is twice as fast.
@@ -92,7 +104,9 @@ class Approaches:
         centre = (counts * decays).sum(axis=1) / n[:, 0]
         spread = (counts * (decays - centre[:, None]) ** 2).sum(axis=1)
         gap = (weighted * decays).sum(axis=1) / np.maximum(spread, 1e-9)
-        return cls(since, mean - gap * centre, gap, tau, counts, times, decays)
+        return cls(
+            since, mean - gap * centre, gap, tau, mean, gap**2 * spread, counts, times, decays
+        )
 
     def at(self, segment: Ints, times: Floats) -> Floats:
         """The curves, carried back before their onsets if need be."""
@@ -135,10 +149,8 @@ class Response(Model):
     def columns(self) -> dict[str, Unit]:
         return {"level": DATA, "tau": TIME, "tau_se": TIME}
 
-    def refine(
-        self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
-    ) -> Boundaries:
-        """Move each boundary back to its onset, where the curves on its two sides meet."""
+    def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
+        """Keep one boundary for each approach, near its onset."""
         if self.options.at is not None:
             return found
         lagged = (found.onsets >= 0) & (found.onsets != found.at)
@@ -147,36 +159,36 @@ class Response(Model):
         found = found[
             found.fixed | (found.onsets >= 0) | (np.bincount(series, lagged) == 0)[series]
         ]
-        free = found.cuts.free
-        found.at = rules.moved(
-            found.at, free, np.where(found.onsets >= 0, found.onsets, found.at)[free]
-        )
-        self._place(found, signal, rules, clock, (PLACES // 2,))
-        if self.options.n_changes is None and len(free):
-            found = _without_repeats(found, signal, clock)
-        self._place(found, signal, rules, clock, ROUNDS)
-        return found
+        if not len(free := found.cuts.free):
+            return found
+        onsets = np.where(found.onsets >= 0, found.onsets, found.at)
+        found.at = rules.moved(found.at, free, onsets[free])
+        at = _gone_back(found, signal, rules, clock)
+        found.at = rules.moved(at, free, self._onsets(signal, clock, at, free, PLACES // 2)[0])
+        return _without_repeats(found, signal, clock) if self.options.n_changes is None else found
 
-    def _place(
-        self,
-        found: Boundaries,
-        signal: Signal,
-        rules: Rules,
-        clock: Floats,
-        rounds: tuple[int, ...],
-    ) -> None:
-        free = found.cuts.free
-        for fineness in rounds if len(free) else ():
-            onsets, reach = self._onsets(signal, clock, found.at, free, fineness)
-            at = found.at = rules.moved(found.at, free, onsets)
-            found.bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
-            found.bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
+    def refine(
+        self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
+    ) -> Boundaries:
+        """Move each boundary to its onset, where the curves on its two sides meet."""
+        if self.options.at is not None or not len(free := found.cuts.free):
+            return found
+        found, at = found.copy(), _gone_back(found, signal, rules, clock)
+        for fineness in ROUNDS:
+            onsets, lags, gaps = self._onsets(signal, clock, at, free, fineness)
+            at = found.at = rules.moved(at, free, onsets)
+        # The fit's first value has about 4 / tau of the long-run variance, and rises by gap / tau.
+        error = np.sqrt(_noises(at, signal, clock)[free] * 4 * lags * np.minimum(lags, 16) / gaps)
+        reach = np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
+        found.bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
+        found.bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
+        return found
 
     @staticmethod
     def _onsets(
         signal: Signal, clock: Floats, at: Ints, free: Ints, fineness: int
-    ) -> tuple[Ints, Ints]:
-        """The best places under the present curves, and the half widths of their 95% intervals."""
+    ) -> tuple[Ints, Floats, Floats]:
+        """The best places under the present curves, their lags in samples, and squared gaps."""
         fits = [Approaches.of(values, clock, at) for values in signal.channels]
         spacing = (clock[at[free + 1] - 1] - clock[at[free - 1]]) / (
             at[free + 1] - at[free - 1] - 1
@@ -198,10 +210,7 @@ class Response(Model):
             ) ** 2
         totals = np.where(inside, (gains * inside).cumsum(axis=1) - gains, -np.inf)
         best = places[np.arange(len(free)), totals.argmax(axis=1)]
-        # The fit's first value has about 4 / tau of the noise's variance, and rises by gap / tau.
-        variance = signal.local_variances(at)[free]
-        error = np.sqrt(variance * 4 * lags * np.minimum(lags, 16) / gaps.sum(axis=0))
-        return best, np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
+        return best, lags, gaps.sum(axis=0)
 
     def at_known_times(
         self, signal: Signal, cuts: Cuts, clock: Floats
@@ -214,6 +223,7 @@ class Response(Model):
         noise = _residual_noise(fits.residuals(*given), pieces.cuts, pieces.opens, pieces.robust)
         level_variance, gap_variance, tau_variance = fits.unit_variances() * noise
         clear = (fits.gap**2 > CLEAR_GAP**2 * gap_variance) & (pieces.n >= self.least_size)
+        clear &= tau_variance < 1  # else the curve may be a line, whose plateau could be anywhere
         level = np.where(clear, fits.level, pieces.means)
         level_variance = np.where(clear, level_variance, noise / pieces.n)
         tau = np.where(clear, fits.tau, np.nan) * (self.axis.tick_seconds or 1.0)
@@ -235,7 +245,7 @@ class Response(Model):
 def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
     """The signal with its clear approaches taken out, and its noise, to test known boundaries."""
     at, n, channels = cuts.at, np.diff(cuts.at), signal.channels.copy()
-    segment, opens, doubt = ragged.owners(n), np.isin(at[:-1], signal.offsets), np.ones(len(n))
+    segment, opens, inflation = ragged.owners(n), np.isin(at[:-1], signal.offsets), np.ones(len(n))
     for values, flat in zip(signal.channels, channels, strict=True):
         fit = Approaches.of(values, clock, at)
         residuals = fit.residuals(values, clock, at)
@@ -244,27 +254,49 @@ def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
         clear = ragged.moments(frozen(curves), at)[1] > CLEAR_APPROACH * noise
         clear &= n >= Response.least_size
         flat -= (curves - fit.level[segment]) * clear[segment]
-        doubt = np.where(clear, np.maximum(doubt, n * fit.unit_variances()[0]), doubt)
+        inflation = np.where(clear, np.maximum(inflation, n * fit.unit_variances()[0]), inflation)
     signal = replace(signal, channels=frozen(channels))
     # A plateau is less certain than a mean, the more so if its approach is cut short.
-    variance = signal.variance * ragged.means(doubt[segment], signal.blocks.edges)
+    variance = signal.variance * ragged.means(inflation[segment], signal.blocks.edges)
     return replace(signal, variance=variance), noise_within(signal, cuts, searched=False)
+
+
+def _gone_back(found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Ints:
+    """The cuts, with those that have no onset at the earlier place where two curves fit best.
+
+    A step is placed halfway up an approach. The curves that are fitted from there on would keep it.
+    """
+    at, rows = found.at, (~found.fixed & (found.onsets < 0)).nonzero()[0]
+    if not len(rows):
+        return at
+    first, stop, room = at[rows - 1], at[rows + 1], at[rows] - at[rows - 1]
+    places = at[rows] - np.array([0 * room, *(room >> k + 1 for k in range(HALVINGS))])
+    gains = np.zeros(places.shape)
+    for gain, place in zip(gains, places, strict=True):
+        for values in signal.channels:
+            earlier = Approaches.between(values, clock, first, place)
+            later = Approaches.between(values, clock, place, stop)
+            weight = (place - first) * (stop - place) / (stop - first)
+            gain += earlier.gain + later.gain + weight * (later.mean - earlier.mean) ** 2
+    return rules.moved(at, rows, places[gains.argmax(axis=0), np.arange(len(rows))])
+
+
+def _noises(at: Ints, signal: Signal, clock: Floats) -> Floats:
+    """The long-run variance that the curves leave after each cut, in the mean of the channels."""
+    opens, total = np.isin(at[:-1], signal.offsets), np.zeros(len(at))
+    for values in signal.channels:
+        residuals = Approaches.of(values, clock, at).residuals(values, clock, at)
+        total[:-1] += _residual_noise(residuals, at, opens, not signal.white)
+    return total / len(signal.channels)
 
 
 def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Boundaries:
     """Drop the boundaries across which one curve fits about as well as two."""
-    at, noises = found.at, []
-    opens = np.isin(at[:-1], signal.offsets)
-    apart = [Approaches.of(values, clock, at) for values in signal.channels]
-    for values, own in zip(signal.channels, apart, strict=True):
-        residuals = own.residuals(values, clock, at)
-        noises.append(_residual_noise(residuals, at, opens, not signal.white))
-    noise, price = (
-        np.append(np.mean(noises, axis=0), 0),
-        chi_square_like(CONVINCING, 3 * len(noises)),
-    )
+    noise = _noises(found.at, signal, clock)
+    price = chi_square_like(CONVINCING, 3 * len(signal.channels))
     while True:
         at, gains = found.at, np.zeros(len(found.at))
+        apart = [Approaches.of(values, clock, at) for values in signal.channels]
         for parity in (0, 1):  # every other boundary is taken out at once
             rows = np.arange(len(at))
             out = ~found.fixed & ((rows - np.maximum.accumulate(rows * found.fixed)) % 2 == parity)
@@ -282,13 +314,12 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
         if not (dropped := weakest(margins < 1, margins)).any():
             return found
         found, noise = found[~dropped], noise[~dropped]
-        apart = [Approaches.of(values, clock, found.at) for values in signal.channels]
 
 
 def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:
     """The long-run variance that the curves leave in each segment."""
     offsets = np.append(cuts[:-1][opens], cuts[-1])
-    residuals = frozen(residuals.clip(-1e50, 1e50, out=residuals))
+    residuals = frozen(residuals.clip(-LARGEST, LARGEST, out=residuals))
     signal = Signal.of(LocalNoise(residuals, Blocks(offsets)), Form(), white=not robust)
     curves = noise_within(signal, Cuts(cuts, np.append(opens, True))).curves
     # The three parameters take up the slowest scales, so the noise is read an octave or two below.

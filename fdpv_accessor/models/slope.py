@@ -8,9 +8,10 @@ from .. import ragged
 from ..kernels.jit import Floats, Ints, frozen
 from ..least_squares import Regressions
 from ..noise.local import LocalNoise
+from ..ragged import first_later
 from ..samples import Clean, Samples
 from ..search.ladder import Rungs, noise_within
-from ..search.rules import Rules, first_later
+from ..search.rules import Rules
 from ..search.selection import Boundaries, weakest
 from ..search.signal import Form, Signal
 from ..search.significance import test_boundaries
@@ -38,6 +39,15 @@ class Slope(Model):
         signal.form = Form(lines=True, continuous=self.options.continuous)
         return signal
 
+    def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
+        options = self.options
+        searched = options.at is None and options.n_changes is None and not options.exact
+        return (
+            _without_doubles(found, signal, clock, options.p1)
+            if options.continuous and searched
+            else found
+        )
+
     def refine(
         self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
     ) -> Boundaries:
@@ -46,12 +56,10 @@ class Slope(Model):
             return found
         from scipy.special import stdtrit
 
+        found = found.copy()
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
             return found
-        if self.options.n_changes is None and not self.options.exact:
-            found = _without_doubles(found, signal, clock, self.options.p1)
-            free = found.cuts.free
         # The search put each knot on a sample. The best place is on one side of that or the other.
         at, later = found.at, found.at.copy()
         room = at[free + 1] - at[free] > rules.least[ragged.run_of(signal.offsets, at[free])]
@@ -128,8 +136,11 @@ def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float
     while len(rows := (~found.fixed[:-1] & ~found.fixed[1:]).nonzero()[0]):
         at = found.at
         lines = Regressions(signal.moments(at, 0), *signal.shape)
-        starts, stops = at[rows], at[rows + 1]
-        crossings = lines.crossings(rows - 1, rows + 1, clock[starts])[0]
+        crossings = lines.crossings(rows - 1, rows + 1, clock[at[rows]])[0]
+        meet = (crossings >= clock[at[rows] - 1]) & (crossings <= clock[at[rows + 1]])
+        if not len(rows := rows[meet]):
+            break
+        starts, stops, crossings = at[rows], at[rows + 1], crossings[meet]
         places = first_later(clock, starts, stops, crossings)
 
         # What each segment loses if the lines on both sides of it are carried on until they cross.
@@ -144,9 +155,8 @@ def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float
         left = np.maximum((lines.n - 2)[around].sum(axis=0), 1) * len(signal.channels)
         lengths = signal.lengths[ragged.run_of(signal.offsets, starts)]
         prices = 2 * np.log(lengths / p1) * squares[around].sum(axis=0) / left
-        meet = (crossings >= clock[starts - 1]) & (crossings <= clock[stops])
         margins = np.full(len(at), np.inf)
-        margins[rows] = np.where(meet, np.maximum(losses, 0) / (prices + 1e-300), np.inf)
+        margins[rows] = np.maximum(losses, 0) / (prices + 1e-300)
         if not (merged := weakest(margins < 1, margins)).any():
             break
         at[merged] = places[merged[rows]]

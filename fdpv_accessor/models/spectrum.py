@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import ragged
 from ..blocks import Blocks
-from ..cores import share
 from ..inputs.options import HRV_BANDS
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints, frozen
 from ..noise.local import LocalNoise
+from ..parallel import share
 from ..samples import Clean
 from ..search.signal import Form, Signal
 from .base import DATA, NUMBER, Columns, Model, Pieces, Unit, before, levels
@@ -103,6 +103,11 @@ def half_octaves(length: int) -> Floats:
     return np.column_stack([edges[:-1], edges[1:]]) / length
 
 
+def _resolutions(edges: Floats) -> Floats:
+    """The slowest frequency that a frame must resolve for each band: its width or lower edge."""
+    return np.minimum(np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0])
+
+
 def _frame_length(rows: Floats) -> int:
     """For the period about which the most variance per octave lies."""
     n = rows.shape[1]
@@ -127,6 +132,8 @@ def _frame_length(rows: Floats) -> int:
 class Spectrum(Model):
     name = "spectrum"
     least_size = 8
+    level_share = 0.0
+    fits_level_only = True
     one_at_a_time = True
     exact = False
     change_unit = Unit(per="dB")
@@ -135,20 +142,20 @@ class Spectrum(Model):
         seconds, bands = self.axis.tick_seconds, self.options.bands
         self.needs_time = seconds is not None
         super().check(timeline)
-        if bands is HRV_BANDS and seconds is None and len(timeline.index):
+        if bands == HRV_BANDS and seconds is None and len(timeline.index):
             raise ValueError(
-                "bands='hrv' is in Hz, so it needs a time index, or time_unit='s' for a "
-                "numeric one."
+                "bands='hrv' is in Hz, so it needs a time index, or time_unit='s' for a numeric "
+                "one that holds seconds. If the index only counts beats, make it their times "
+                "first: for intervals in ms, rr.index = rr.cumsum() / 1000."
             )
         step = 1.0 if seconds is None else seconds * timeline.spacings.max(initial=0)
         for name, (low, high) in (bands or {}).items() if len(timeline.index) > 1 else ():
             # A slow pulse cuts the top of the standard bands, which is no fault of the call.
-            if (low if bands is HRV_BANDS else high) * step > 0.5 * (1 + 1e-9):
+            if (low if bands == HRV_BANDS else high) * step > 0.5 * (1 + 1e-9):
                 unit = "cycles per sample" if seconds is None else "Hz"
                 raise ValueError(
                     f"bands[{name!r}]=({low:g}, {high:g}) lies above the Nyquist frequency, "
-                    "which is "
-                    f"{0.5 / step:.4g} {unit}. Lower the band, or check the unit of time."
+                    f"which is {0.5 / step:.4g} {unit}. Lower the band, or check the unit of time."
                 )
 
     @property
@@ -174,9 +181,7 @@ class Spectrum(Model):
         if bands:
             evens = [self._even(row, samples.clock[:n]) for row in rows]
             edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places
-            slowest = np.minimum(
-                np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0]
-            ).min()
+            slowest = _resolutions(edges).min()
             rows, length = np.array([even.values for even in evens]), max(int(2 / slowest), 8)
             hop = max(int(min(length, rows.shape[1]) * n / rows.shape[1] / HOPS), 1)
         else:
@@ -229,7 +234,7 @@ class Spectrum(Model):
         )
         n = np.minimum(n, len(even.values) - starts)
         edges = edges * even.step
-        slowest = np.minimum(np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0])
+        slowest = _resolutions(edges)
         longest = int(
             max(WELCH_FRAME * len(even.values) / (cuts[-1] - cuts[0]), 8 / slowest.min(initial=1))
         )

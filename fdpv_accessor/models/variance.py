@@ -6,11 +6,11 @@ import numpy as np
 
 from .. import ragged
 from ..blocks import NO_ROWS
-from ..cores import share
 from ..kernels.jit import Floats, frozen
 from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
 from ..least_squares import Regressions
 from ..noise.local import LocalNoise
+from ..parallel import share
 from ..samples import Clean
 from ..search.rules import Rules
 from ..search.selection import Search
@@ -85,6 +85,8 @@ def noise_std(pieces: Pieces) -> Floats:
 class Variance(Model):
     name = "variance"
     least_size = 5
+    level_share = 0.0
+    fits_level_only = True
 
     @property
     def columns(self) -> dict[str, Unit]:

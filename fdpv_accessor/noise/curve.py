@@ -13,9 +13,9 @@ from ..kernels.allan import ENERGY, PAIRS, SQUARED_ENERGY
 from ..kernels.curve import FREE_SCALE_PRICE, fit_noise, marginal_variances, read_curves
 from ..kernels.jit import Floats, Ints
 
-# The doubt about V comes mostly from models in which it is larger, so it overstates the risk that V
-# is much too small. Its degrees of freedom are at least these: within boundaries that are known,
-# and within those that have passed the bar of a rung.
+# The uncertainty of V comes mostly from models in which it is larger, so it overstates the risk
+# that V is much too small. Its degrees of freedom are at least these: within boundaries that are
+# known, and within those that have passed the bar of a rung.
 LEAST_DF_KNOWN, LEAST_DF_FOUND = 3.0, 8.0
 
 
@@ -42,13 +42,13 @@ class Reading(NamedTuple):
     """Some curves, each at one scale."""
 
     variance: Floats
-    doubt: Floats  # the variance of its logarithm
+    log_error: Floats  # the variance of its logarithm
     growth: Floats  # how many times larger V gets at any later scale
 
     @property
     def df(self) -> Floats:
         """The degrees of freedom of `variance`: those of a χ² whose logarithm varies as much."""
-        return 2 / np.maximum(self.doubt, 1e-12)
+        return 2 / np.maximum(self.log_error, 1e-12)
 
 
 @dataclass

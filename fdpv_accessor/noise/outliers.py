@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import ragged
 from ..kernels.blocks import BLOCK
-from ..kernels.jit import Floats, Ints
+from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.local import GROSS_SIGMAS, LARGEST_STEP
 from ..kernels.spikes import find_spikes
 from .local import LocalNoise
@@ -36,8 +36,13 @@ def no_outliers(series: int, reach: int = 0) -> Outliers:
     )
 
 
-def find_outliers(local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
-    """The outliers of each series, in bursts of at most `longest` samples."""
+def find_outliers(
+    local: LocalNoise, longest: int = MOST_REACH, skewed: Flags | bool = False
+) -> Outliers:
+    """The outliers of each series, in bursts of at most `longest` samples.
+
+    Some series may be known to be `skewed`, although these values of theirs rest on no bound.
+    """
     values, blocks = local.values, local.blocks
     found = no_outliers(len(blocks.lengths), min(LEAST_REACH, longest))
     # The largest of n Gaussian values is about √(2 log n), which nears the limit in a long series.
@@ -81,7 +86,7 @@ def find_outliers(local: LocalNoise, longest: int = MOST_REACH) -> Outliers:
 
     studied = np.flatnonzero((counts(places) > 0) & (blocks.lengths >= BLOCK))
     found.bound[studied] = _bounds(values, local, studied, counts(places)[studied])
-    if (skewed := ~np.isnan(found.bound)).any():
+    if (skewed := skewed | ~np.isnan(found.bound)).any():
         owner = ragged.run_of(blocks.offsets, places)
         usual = np.maximum.reduceat(local.robust_std, blocks.firsts[:-1])[owner]
         kept = ~skewed[owner] | (np.abs(values[places] - medians) > BEYOND_SKEW * usual)

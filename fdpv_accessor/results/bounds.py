@@ -160,7 +160,8 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
         raise ValueError(
             f"table does not fit the {data.describe(int(series[k]))}: its segments must tile "
             f"positions 0 to {sizes[series[k]]}, but one has start_pos={start[k]} and "
-            f"stop_pos={stop[k]}. Use the whole table of a series with the same rows."
+            f"stop_pos={stop[k]}. Use the whole table of a series with the same rows. For "
+            "fewer segments, do not drop rows, but segment with p2, min_change or n_changes."
         )
     count = np.arange(len(series))
     segment = count - np.maximum.accumulate(np.where(opens, count, 0))
@@ -225,7 +226,6 @@ def refuse_other_order(table: pd.DataFrame, timeline: Timeline) -> None:
         k = int(wrong.argmax())
         raise ValueError(
             f"table does not belong to these rows: it starts a segment at {shown(starts[k])}, "
-            "but the "
-            f"row at its start_pos is {shown(own[k])}. Use the data, and the `on`, that it was "
-            "made from."
+            f"but the row at its start_pos is {shown(own[k])}. Use the data, and the `on`, that "
+            "it was made from."
         )

@@ -9,7 +9,7 @@ from statsmodels.regression.linear_model import OLS
 
 from ..chunks import Data
 from ..inputs.options import Options, count
-from ..inputs.request import axis_of
+from ..request import axis_of
 from . import rowwise
 from .bounds import Bounds
 

@@ -15,9 +15,6 @@ from ..search.signal import Cuts
 from ..search.significance import Tests, adjusted, test_boundaries
 from ..segmentation import Segmentation
 
-# The models whose changes an error in the covariates' common coefficients can fake.
-NET_OF_COVARIATES = ("mean", "meanvar", "slope", "response")
-
 
 @dataclass
 class Segments:
@@ -63,8 +60,17 @@ def report(segmentation: Segmentation) -> Segments:
         errors = test_boundaries(
             plain, given, noise_within(plain, given, segmentation.request.known is None), own_knots
         )
+        if not layout.joint:
+            same = segmentation.model.searches_plain(segmentation.clean)[
+                ragged.run_of(plain.offsets, cuts[:-1])
+            ]
+            errors.variance[same], errors.own_variance[same] = (
+                tests.variance[same],
+                tests.own_variance[same],
+            )
+            errors.statistic[same] = tests.statistic[same]
     inflations = np.ones(1)
-    if len(segmentation.raw.exog) and segmentation.model.name in NET_OF_COVARIATES:
+    if len(segmentation.raw.exog) and segmentation.model.level_share:
         tests, inflations = _allow_for_covariates(
             segmentation, tests, errors, cuts, own_knots, filled
         )
@@ -119,9 +125,11 @@ def _allow_for_covariates(
         return np.bincount(boundary, values) / np.bincount(boundary)
 
     statistic = tests.statistic / per_boundary(factors[0])
-    if model.name == "meanvar":  # half of the evidence is of the spread, and that half stays
+    if model.level_share < 1:  # the evidence of the spread stays
         spurious = np.nan_to_num(errors.statistic) * (1 - 1 / factors[0])
-        statistic = np.maximum(tests.statistic - per_boundary(spurious) / 2, statistic)
+        statistic = np.maximum(
+            tests.statistic - per_boundary(spurious) * model.level_share, statistic
+        )
     return replace(tests, statistic=statistic), factors[1]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from .. import ragged
 from ..chunks import Chunk, Data, per_row
 from ..inputs.options import Options
-from ..inputs.request import Request
 from ..kernels.jit import Flags, Floats, Ints
+from ..models import MODELS
 from ..models.base import Columns
+from ..request import Request
 from ..segmentation import Segmentation
 from .bounds import Bounds, Stated
 from .report import pieces_of
@@ -85,7 +86,7 @@ def labels(data: Data, bounds: Bounds) -> Ints:
 
 def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = False) -> Floats:
     """The least-squares fit at each row, missing values included."""
-    if options.model in ("variance", "meanvar", "spectrum"):  # their fit is a level too
+    if MODELS[options.model].fits_level_only:
         options = replace(options, model="mean", bands=None)
     request, timeline = Request(data, options), data.timeline
     model = request.model

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..inputs.request import Request
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Ints
 from ..models.base import Model
 from ..models.slope import KNOTS
+from ..request import Request
 from .report import Segments
 
 LABELS = ("start", "end", "start_lo", "start_hi")

@@ -1,1 +1,1 @@
-"""Finding boundaries: the default search, exact least squares, and the published steps."""
+"""Finding boundaries: candidates, the ladder of segmentations, selection and tests."""

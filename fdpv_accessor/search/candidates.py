@@ -10,6 +10,7 @@ from ..blocks import NO_ROWS, Runs
 from ..kernels.derivative import RELATIVE, scan
 from ..kernels.jit import Floats, Ints, frozen
 from ..noise.curve import interpolate
+from ..parallel import BLOCK_WORK
 from .signal import Signal
 
 # Orthonormal contrasts of four blocks. The first compares two means. The other two are blind to a
@@ -19,9 +20,12 @@ KINK_AND_JUMP = np.array([[1, -1, -1, 1] / np.sqrt(4), [-1, 3, -3, 1] / np.sqrt(
 # Fast noise is measured with windows of this share of the time scale, to which slower variation
 # adds little.
 FAST = 1 / 6
+# The price of a change grows with the length, and with it the shortest window that can tell one. At
+# each of these lengths, the finest blocks double.
+LONGER_BLOCKS_FROM = np.array([768, 1 << 17])
 # A long series is scanned in tiles of this many blocks, which stay in the cache, and then as a
 # whole from this many octaves higher on.
-TILE, TILE_OCTAVES = 1 << 14, 10
+TILE_BLOCKS, TILE_OCTAVES = 1 << 14, 10
 
 
 @dataclass
@@ -48,18 +52,17 @@ def find_candidates(
     """
     n, rows, scores = signal.lengths, signal.blocks.series, _scores(signal)
     if windows is None:
-        # The price of a change grows with n, and with it the shortest window that can tell one.
-        octaves = (n >= 768).astype(np.int64) + (n >= 1 << 17)
+        octaves = LONGER_BLOCKS_FROM.searchsorted(n, "right")
     else:
         octaves = ragged.octaves(np.minimum(windows, n) // 8)
     runs, blocks = signal.blocks.runs(octaves), n >> octaves
-    last = np.maximum(ragged.octaves(np.minimum(blocks, TILE)) - 2, 0)
+    last = np.maximum(ragged.octaves(np.minimum(blocks, TILE_BLOCKS)) - 2, 0)
     fast = np.minimum(np.maximum(np.log2(time_scales * (FAST / 2)) - octaves, 0), last)
-    tiles, wanted = runs.tiled(TILE), fast.astype(np.int64)
+    tiles, wanted = runs.tiled(TILE_BLOCKS), fast.astype(np.int64)
     places, spreads, moments = _scan(scores, tiles, wanted, raised)
     if tiles is not runs:
         spreads, moments = _pooled(spreads, moments, tiles)
-        long = (blocks >= 2 * TILE).nonzero()[0]
+        long = (blocks >= 2 * TILE_BLOCKS).nonzero()[0]
         coarse = signal.blocks.runs(octaves[long] + TILE_OCTAVES, long)
         places = np.concatenate([places, _scan(scores, coarse, wanted, raised).places])
 
@@ -94,7 +97,7 @@ def _scan(scores: Signal, runs: Runs, wanted: Ints, raised: Floats) -> _Scan:
         places: Ints = starts[run] + ((block - firsts[run]) << octaves[run])
         return places
 
-    places = scores.blocks.share(job, len(counts), 4 * channels * runs.firsts[-1])
+    places = scores.blocks.share(job, len(counts), BLOCK_WORK * channels * runs.firsts[-1])
     return _Scan(np.concatenate(places), spreads, moments)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import ragged
 from ..blocks import Blocks
+from ..inputs.options import Options
 from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.local import LEAST_VARIANCE, ROUNDING
@@ -56,7 +57,7 @@ def _capped(scales: Floats, variance: Floats) -> Floats:
 
 def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
     """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
-    search = Search(signal, Rules.of(signal), None, 0.05)
+    search = Search(signal, Rules.of(signal), None, Options.p1)
     rows, noise = np.arange(len(signal.lengths)), search.noise
     return signal.mean_variance * noise.curves.at(rows, noise.lengths).variance, search.drifts
 
@@ -81,7 +82,7 @@ def stacked(level: Signal, spread: Signal) -> Signal:
         variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
         kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
         least=np.max([signal.least for signal in signals], axis=0),
-        drifting=level if drifts.any() else None,
+        drifting=(level, drifts) if drifts.any() else None,
     )
 
 
@@ -161,7 +162,7 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
     if not drifts.any():
         return joint, standard
     tested = _mixed(signal, rows, steps, _capped(scales, slow))[0]
-    return replace(tested, drifting=joint), standard
+    return replace(tested, drifting=(joint, np.ones(1, bool))), standard
 
 
 def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple[Signal, Floats]:

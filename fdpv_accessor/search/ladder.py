@@ -14,6 +14,7 @@ from ..kernels.allan import BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS, allan_varian
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import SCORE, STRENGTH, VARIANCE, merge_upwards
 from ..noise.curve import Curves, fit_curves
+from ..parallel import BLOCK_WORK, SEGMENT_WORK
 from .candidates import Candidates
 from .rules import Rules
 from .signal import Cuts, Signal, beside
@@ -21,9 +22,12 @@ from .signal import Cuts, Signal, beside
 # The lowest rung has the boundaries that gain this many times log n under white noise. That is
 # under the Schwarz criterion's 2, so that it lacks no change that could be reported.
 LOWEST_PRICE = 1.5
+# A candidate lies on the grid of its scale, and may need to move before it shows its strength. So
+# it is kept from this share of the lowest price on; from less if a number of changes must be found.
+KEPT_SHARE, KEPT_IF_COUNTED = 0.7, 0.05
 # A rung convinces if its boundaries gain this many times V, in the harmonic mean: twice what
 # boundaries in Gaussian noise do. Lines and regressions fit noise half as well again.
-CONVINCING = 21.0
+CONVINCING, BETTER_FIT_OF_LINES = 21.0, 1.5
 # Other noise is fitted better still. So the bar would double where segments are only this many
 # times as long as the memory of what they leave. Among many boundaries, which average chance out,
 # it rises by MOST_MEMORY at most. A lone boundary needs no more than its own test would ask.
@@ -36,6 +40,8 @@ BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 BLOCKS_PER_RUNG, LEAST_BLOCKS_PER_SEGMENT = 8192, 8
 # The candidates of a long series are first thinned in runs of this many, which the cores share.
 CANDIDATES_PER_TILE = 512
+# No price doubles this often within the range of floats.
+STEPS = 4096
 _NEIGHBOURS = np.array([[-1], [1], [0], [0]])
 
 
@@ -94,8 +100,9 @@ def build_ladder(
     n = signal.lengths
     lowest = chi_square_like(LOWEST_PRICE * np.log(n + 1), signal.df) * candidates.least_variance
     cuts = rules.frame.joined(rules.allowed(candidates.places))
-    # A candidate lies on the grid of its scale. It may need to move before it shows its strength.
-    cuts = _placed(signal, rules, _thinned(signal, cuts, lowest * (0.05 if every else 0.7)))
+    cuts = _placed(
+        signal, rules, _thinned(signal, cuts, lowest * (KEPT_IF_COUNTED if every else KEPT_SHARE))
+    )
     ends, rows = cuts.at.searchsorted(signal.offsets), signal.blocks.series
     strengths, variances = _merge(
         signal, signal.moments(cuts.at), cuts.fixed, ends, rows, np.full(len(n), 1e300), rules.least
@@ -105,13 +112,13 @@ def build_ladder(
     free = cuts.free
     series = ragged.run_of(ends, free)
     steps = np.maximum(np.ceil(np.log2(strengths[free] / lowest[series])), 0).astype(np.int64)
-    keys = np.concatenate([rows << 12, (series << 12) + steps])
+    keys = np.concatenate([rows * STEPS, series * STEPS + steps])
     keys.sort()
     # A rung has the boundaries whose keys follow its own.
     last = ragged.distinct(keys[::-1])[::-1].nonzero()[0]
-    owner = keys[last] >> 12
-    counts = keys.searchsorted(owner + 1 << 12) - last - 1
-    prices = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] & 4095)
+    owner = keys[last] // STEPS
+    counts = keys.searchsorted((owner + 1) * STEPS) - last - 1
+    prices = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] % STEPS)
     rungs = _measure(signal, cuts, strengths, owner, prices, counts)
     return Ladder(cuts, strengths, variances, rungs)
 
@@ -126,7 +133,7 @@ def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
         given = moments[lo : hi + 1].copy(), cuts.fixed[lo : hi + 1], tiles[first : stop + 1] - lo
         kept[lo:hi] = _merge(signal, *given, own, ceilings[own], 0 * own + 1)[0][:-1] == np.inf
 
-    signal.blocks.share(job, len(series), 128 * len(moments))
+    signal.blocks.share(job, len(series), SEGMENT_WORK * len(moments))
     return cuts[kept]
 
 
@@ -203,12 +210,14 @@ def _measure(
         given = cuts.at, strengths, layout, prices, signal.kurtosis[series], *signal.kernel_shape
         allan_variances(means, moments.copy(), *given, work, sums, summary, first, stop)
 
-    signal.blocks.share(job, len(series), 4 * c * blocks.sum())
+    signal.blocks.share(job, len(series), BLOCK_WORK * c * blocks.sum())
     count, rows = summary[BOUNDARIES], np.arange(len(series))
     curves = fit_curves(sums, count * searched, octaves, last, c, signal.white)
     lengths = np.where(count > 0, np.exp(summary[LOG_LENGTHS] / count), n / 2)
     variance, marginal = curves.at(rows, lengths).variance, curves.marginal_variance(lengths)
-    gains = count / np.maximum(summary[INVERSE_GAINS] * variance * (1.5 if q else 1), 1e-300)
+    gains = count / np.maximum(
+        summary[INVERSE_GAINS] * variance * (BETTER_FIT_OF_LINES if q else 1), 1e-300
+    )
     if signal.df > 1:  # the inverse of chi_square_like
         own = curves.independent
         gains = np.maximum(np.sqrt(gains * own) + 1 - np.sqrt(signal.df * own), 0) ** 2

@@ -21,7 +21,7 @@ def pilot_variances(signal: Signal, time_scales: Floats) -> Floats:
     changes, and otherwise the search can start from a higher price.
     """
     n, roughness, raised = signal.lengths, signal.roughness, np.ones(len(signal.lengths))
-    if signal.white or signal.blocks.samples < 4 * EXCERPT:
+    if signal.white or signal.blocks.samples < 4 * EXCERPT:  # a short cut for small calls
         return raised
     worthwhile = (n >= 4 * EXCERPT) & ((roughness - 1) * n > 8 * EXCERPT)
     if len(long := (worthwhile & (roughness > CORRELATED)).nonzero()[0]):

@@ -7,10 +7,11 @@ import numpy as np
 from .. import ragged
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Flags, Floats, Ints
-from ..kernels.locate import PLACES, relocate
+from ..kernels.locate import END, PLACES, relocate
 from ..kernels.moments import moment_table
-from ..kernels.room import pack, search_runs
+from ..kernels.room import pack
 from ..lazy import lazy
+from ..parallel import CUT_WORK
 from ..samples import NO_CLOCK
 from .signal import Cuts, Signal
 
@@ -21,13 +22,6 @@ JUMP_PRICE = 10.0
 MOST_SWEEPS = 4
 # The cores share the cuts of a long series in stretches of this many samples.
 STRETCH = 1 << 17
-
-
-def first_later(clock: Floats, starts: Ints, stops: Ints, times: Floats) -> Ints:
-    """In each run of samples, the first that is later than its time; else the run's stop."""
-    out = np.empty(len(times), np.int64)
-    search_runs(clock, starts, stops, np.ascontiguousarray(times), out)
-    return out
 
 
 @dataclass
@@ -56,7 +50,7 @@ class Rules:
         series = ragged.run_of(self.offsets, places)
         inner = places > self.offsets[series]
         places, stops = places[inner], self.offsets[series[inner] + 1]
-        return first_later(self.clock, places, stops, self.clock[places - 1])
+        return ragged.first_later(self.clock, places, stops, self.clock[places - 1])
 
     def _closes(self, at: Ints) -> tuple[Ints, Flags]:
         """The series of the segment that ends at each place, and whether that is its last."""
@@ -70,7 +64,9 @@ class Rules:
         if not self.span:
             return starts
         ends = self.clock[stops - closes] - self.span
-        return np.minimum(starts, first_later(self.clock, self.offsets[series], stops, ends) - 1)
+        return np.minimum(
+            starts, ragged.first_later(self.clock, self.offsets[series], stops, ends) - 1
+        )
 
     def around(self, at: Ints) -> Ints:
         """The places that lie just a shortest segment before and after the cuts."""
@@ -79,7 +75,7 @@ class Rules:
         after, before = np.minimum(at[:-1] + self.least[series], stops), self._last_starts(at[1:])
         if self.span:
             times = np.nextafter(self.clock[at[:-1]] + self.span, -np.inf)
-            after = first_later(self.clock, after, stops, times)
+            after = ragged.first_later(self.clock, after, stops, times)
         return self.allowed(np.append(after[after < stops], before[before > self.offsets[series]]))
 
     def latest(self, at: Ints) -> Ints:
@@ -153,17 +149,18 @@ class Rules:
                 np.empty((0, 2), np.int64) if bounds is None else bounds,
             )
 
-        if signal.blocks.samples < 2 * STRETCH or signal.lengths.max() < 2 * STRETCH:
+        if signal.blocks.samples < 2 * STRETCH:
             move(slice(None))
             return at
         # The first cut in each stretch waits, so that those on its two sides can move at once.
         stretch = (at[moving] - signal.offsets[series]) // STRETCH
-        waits = ragged.distinct(stretch) & (stretch > 0)
+        waits = ragged.distinct(stretch) & (stretch > 0) & (signal.lengths[series] >= 2 * STRETCH)
         seams, others = waits.nonzero()[0], (~waits).nonzero()[0]
         firsts = np.concatenate([[0], others.searchsorted(seams), [len(others)]])
-        work = signal.channels.size if q else 1024 * len(moving)
+        work = signal.channels.size if q else CUT_WORK * len(moving)
         signal.blocks.share(
             lambda first, stop: move(others[firsts[first] : firsts[stop]]), len(seams) + 1, work
         )
+        rows[seams, END] = at[moving[seams] + 1] - closes[seams]  # those have moved
         move(seams)
         return at

@@ -12,11 +12,14 @@ from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder, chi_square_like
 from .pilot import pilot_variances
 from .rules import Rules
-from .signal import Cuts, Signal, beside
+from .signal import Cuts, Signal, beside, typical_lengths
 from .sudden import NO_SUDDEN, Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
+# A lag makes V grow at least this many times. It is sought on blocks from this share of the time
+# scale on, since the approach of a shorter one is over before the fast noise is.
+LAGGED_GROWTH, LEAST_LAG_BLOCK = 2.0, FAST / 10
 # A boundary describes nothing unless it gains the variance of this share of a time scale's samples.
 NEGLIGIBLE = 1 / 24
 # Dynamic programming weighs the candidates that reach this share of their price, and follows this
@@ -59,10 +62,11 @@ class Boundaries:
         )
 
     def __getitem__(self, kept: Flags) -> "Boundaries":
-        if np.count_nonzero(kept) == len(kept):
-            return self
         rows = kept.nonzero()[0]
         return Boundaries(*(values.take(rows, axis=0) for values in vars(self).values()))
+
+    def copy(self) -> "Boundaries":
+        return self[np.ones(len(self.at), bool)]
 
     @property
     def cuts(self) -> Cuts:
@@ -106,12 +110,13 @@ class Search:
         df_denom = np.maximum(noise.curves.at(signal.blocks.series, noise.lengths).df, REPORT_DF)
         # The upper quantile of F, by the lower one of a beta, which keeps its precision.
         odds = 1 / betaincinv(df_denom / 2, df_num / 2, self.p1 / places) - 1
-        return np.where(self.lagged, np.inf, signal.df * odds * df_denom / df_num)
+        level: Floats = signal.df * odds * df_denom / df_num
+        return level
 
     def test_price(self, series: Ints, lengths: Floats) -> Floats:
         """The same in local variances, between segments of some `lengths`."""
-        price: Floats = self._test_level[series] * self.noise.curves.at(series, lengths).variance
-        return price
+        price = self._test_level[series] * self.noise.curves.at(series, lengths).variance
+        return np.where(self.lagged[series], np.inf, price)
 
     def description_price(self) -> Floats:
         """For each series, what noise that forgets within the time scale would reach."""
@@ -146,7 +151,11 @@ class Search:
     def boundaries(self) -> Boundaries:
         signal, ladder, rows = self.signal, self.ladder, self.signal.blocks.series
         described = self.description_price()
-        lagged = self._find_lagged() if signal.drifting is None else self._drift_of(signal.drifting)
+        lagged = self._find_lagged()
+        if signal.drifting is not None:
+            lagged = Sudden._make(
+                map(np.concatenate, zip(lagged, self._drift_of(*signal.drifting), strict=True))
+            )
         tested = self.test_price(rows, self.noise.lengths)
         series = ragged.run_of(signal.offsets[:-1], ladder.cuts.at)
         # A quiet stretch is described no more finely than the rest, and a loud one more coarsely.
@@ -223,7 +232,7 @@ class Search:
         """Move some boundaries to their best places, and find their intervals. Sudden ones stay."""
         moving = moving[found.onsets[moving] < 0]
         at, series = found.at, ragged.run_of(self.signal.offsets, found.at[moving])
-        lengths = np.sqrt((at[moving] - at[moving - 1]) * (at[moving + 1] - at[moving]))
+        lengths = typical_lengths(at, moving)
         # What is slower than the time scale moves both sides of a boundary alike.
         noise = np.minimum(
             self.noise.curves.at(series, lengths).variance,
@@ -254,8 +263,8 @@ class Search:
         self.place(found, found.cuts.free)
         while len(free := ((found.onsets < 0) & ~found.fixed).nonzero()[0]):
             at, series = found.at, ragged.run_of(signal.offsets, found.at[free])
-            gains, local, _ = signal.gains(signal.moments(at), free, series)
-            lengths = np.sqrt((at[free] - at[free - 1]) * (at[free + 1] - at[free]))
+            gains, local, _ = signal.gains(signal.tested_moments(at), free, series)
+            lengths = typical_lengths(at, free)
             # Placing moves a gain a little, and that should not undo a description.
             prices = np.minimum(local * self.test_price(series, lengths), found.described[free] / 2)
             margins = np.full(len(at), np.inf)
@@ -265,30 +274,42 @@ class Search:
             found = self.without(found, weakest(failing, margins))
         return found
 
-    def _drift_of(self, channel: Signal) -> Sudden:
+    def _drift_of(self, channel: Signal, drifts: Flags) -> Sudden:
         """The boundaries that one channel gets alone, in the series where it drifts."""
         search = Search(channel, self.rules, self.windows, self.p1)
         found = search.boundaries()
-        found = found[~found.fixed & search.drifts[ragged.run_of(channel.offsets[:-1], found.at)]]
+        found = found[
+            ~found.fixed & (drifts & search.drifts)[ragged.run_of(channel.offsets[:-1], found.at)]
+        ]
         return Sudden(found.at, found.p_values, found.p_adjusted, found.at, found.bounds)
 
     def _find_lagged(self) -> Sudden:
         signal, noise = self.signal, self.noise
         # A lag leaves residuals far from white, or else steps so short that they only trace it.
         tracing = noise.lengths < TRACING * noise.correlation_times
-        tried = (noise.curves.at(signal.blocks.series, np.ones(len(tracing))).growth > 2) & (
-            tracing | (noise.boundaries == 0)
-        )
+        tried = (
+            noise.curves.at(signal.blocks.series, np.ones(len(tracing))).growth > LAGGED_GROWTH
+        ) & (tracing | (noise.boundaries == 0))
+        if signal.drifting is not None:
+            tried &= ~signal.drifting[1]
         if not signal.form.levels or signal.white or not np.count_nonzero(tried):
             return NO_SUDDEN
-        found = find_lagged(signal, noise, tried, self.time_scales * FAST / 10, self.p1)
+        found = find_lagged(signal, noise, tried, self.time_scales * LEAST_LAG_BLOCK, self.p1)
         if not len(found.places):
             return found
         # The boundary between two levels lies later than the onset.
         placed = Boundaries.of(self.rules.frame.joined(self.rules.allowed(found.onsets)))
         free = placed.cuts.free
         own = np.maximum(found.onsets.searchsorted(placed.at[free], "right") - 1, 0)
+        onsets, (first, last) = placed.at, found.bounds[own].T
         self.place(placed, free)
+        # The best split between two onsets may be some other event, which this test was not of.
+        if len(stray := free[(placed.at[free] < first) | (placed.at[free] > last)]):
+            placed.at = self.rules.moved(placed.at, stray, onsets[stray])
+            placed.bounds[stray] = placed.at[stray, None]
+            placed.bounds[stray, 1] = np.clip(
+                last[free.searchsorted(stray)], placed.at[stray], placed.at[stray + 1] - 1
+            )
         self.lagged[ragged.run_of(signal.offsets, found.onsets)] = True
         return Sudden(
             placed.at[free],
@@ -301,9 +322,10 @@ class Search:
     def _shifted(self, pool: Cuts) -> Ints:
         """Places a least size from the cuts, so that a short event is widened rather than lost."""
         rules, at = self.rules, pool.at
-        if not rules.span and not np.count_nonzero(rules.least > self.signal.least):
+        if not np.count_nonzero(limited := (rules.least > self.signal.least) | (rules.span > 0)):
             return np.empty(0, np.int64)
-        return rules.around(at)
+        places = rules.around(at)
+        return places[limited[ragged.run_of(self.signal.offsets[:-1], places)]]
 
     def _counts(self, cuts: Cuts) -> Ints:
         return ragged.lengths_of(cuts.at[cuts.free].searchsorted(self.signal.offsets))

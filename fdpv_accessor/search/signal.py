@@ -7,7 +7,6 @@ import numpy as np
 
 from .. import ragged
 from ..blocks import NO_ROWS, Blocks, Runs
-from ..cores import share
 from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.moments import (
@@ -20,6 +19,7 @@ from ..kernels.moments import (
 )
 from ..lazy import lazy
 from ..noise.local import LocalNoise
+from ..parallel import SEGMENT_WORK, share
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Signal:
     form: Form
     stride: int = 1  # samples of the data in each of these
     white: bool = False  # the noise is known to be white, Gaussian and even
-    drifting: "Signal | None" = None  # a channel whose drift is described on its own
+    # A channel whose drift is described on its own, and the series in which it drifts.
+    drifting: "tuple[Signal, Flags] | None" = None
 
     def __post_init__(self) -> None:
         self.offsets, self.lengths = self.blocks.offsets, self.blocks.lengths
@@ -111,8 +112,9 @@ class Signal:
 
     def _average(self, channels: Floats, cuts: Ints, table: Floats) -> None:
         given = channels, self.octets, self._variance_row, self.blocks.table, cuts, table
-        # A segment takes about as long as a few hundred samples do in a plain pass.
-        self.blocks.share(partial(average_segments, *given), len(cuts) - 1, 128 * len(cuts))
+        self.blocks.share(
+            partial(average_segments, *given), len(cuts) - 1, SEGMENT_WORK * len(cuts)
+        )
 
     def local_variances(self, cuts: Ints) -> Floats:
         """The mean local variance of each segment."""
@@ -131,6 +133,25 @@ class Signal:
                 share(partial(summarise_segments, *given), count, self.channels.size)
         table = moment_table(count + scratch, *self.shape)
         table[:count] = self._last[1]
+        return table
+
+    def tested_moments(self, cuts: Ints) -> Floats:
+        """The `moments`, in which a short segment has at least the noise of its own steps.
+
+        A burst of noise can be shorter than the blocks that measure it, and then fakes a level.
+        """
+        table, n = self.moments(cuts), ragged.lengths_of(cuts)
+        if (
+            self.white
+            or not self.form.levels
+            or not len(short := ((n < BLOCK) & (n > 2)).nonzero()[0])
+        ):
+            return table
+        counts = n[short] - 1
+        samples = cuts[short].repeat(counts) + ragged.ranks(counts)
+        squares = ((self.channels[:, samples + 1] - self.channels[:, samples]) ** 2).mean(axis=0)
+        own = ragged.means(squares, ragged.offsets_of(counts)) / 2
+        table[short, LOCAL_VARIANCE] = np.maximum(table[short, LOCAL_VARIANCE], own)
         return table
 
     def gains(self, moments: Floats, rows: Ints, series: Ints) -> Floats:
@@ -173,6 +194,15 @@ class Cuts:
         fixed = np.zeros(len(at), bool)
         fixed[at.searchsorted(self.at[self.fixed])] = True
         return Cuts(at, fixed)
+
+
+def typical_lengths(at: Ints, rows: Ints) -> Floats:
+    """The geometric mean of the lengths on the two sides of some cuts.
+
+    For white noise and for a random walk alike, V at that scale gives the variance of the
+    difference of the two means.
+    """
+    return np.sqrt((at[rows] - at[rows - 1]) * (at[rows + 1] - at[rows]))
 
 
 def beside(dropped: Flags, held: Flags) -> Ints:

@@ -9,7 +9,7 @@ from ..kernels.jit import Floats
 from ..kernels.moments import COUNT, LOCAL_VARIANCE
 from ..least_squares import Regressions
 from .ladder import Rungs
-from .signal import Cuts, Signal
+from .signal import Cuts, Signal, typical_lengths
 
 # How often each test passes a level along a series, relative to a step in one mean: the statistic
 # of a hinge varies smoothly, and one of several parameters has more ways to rise.
@@ -48,7 +48,7 @@ class Tests:
 
 def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | None = None) -> Tests:
     """Test every boundary but the first of each series. Lines that meet do so at the `knots`."""
-    at, moments = cuts.at, signal.moments(cuts.at)
+    at, moments = cuts.at, signal.tested_moments(cuts.at)
     series = ragged.run_of(signal.offsets, at[:-1])
     rows = (at[:-1] != signal.offsets[series]).nonzero()[0]
     owner, n, tests = series[rows], moments[:-1, COUNT], Tests.blank(len(series))
@@ -76,9 +76,7 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
         )
         tests.df_num[rows] = df
     else:
-        # For white noise and for a random walk alike, V at the geometric mean of two lengths gives
-        # the variance of the difference of their means.
-        curves, scale = noise.curves, np.sqrt(n[rows] * n[rows - 1])
+        curves, scale = noise.curves, typical_lengths(at, rows)
         across, within = curves.at(owner, scale), curves.at(series, n / 2)
         # That allows for heavy tails as far out as a search must go. Nearer in, they matter less.
         far = np.minimum(gain / (local * across.variance * SEARCH_LEVEL), 1)

@@ -24,6 +24,8 @@ from .significance import adjusted, test_boundaries
 JUMP_DF = 10.0
 # Block means that approach a level with a time constant of four blocks keep this share of the gap.
 LAG = np.exp(-1 / 4)
+# An approach is over after this many blocks, even if its lag is twice the one that was tried.
+APPROACH = 24
 # Lags are tried on at least this many blocks.
 LEAST_BLOCKS = 32
 # Several lags are tried. So a rung must pass twice the bar, by logarithms that add up to
@@ -87,7 +89,8 @@ def find_lagged(
     """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), where they explain more than steps in y.
 
     A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is
-    searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on.
+    searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on. The
+    bounds of each step enclose its approach.
     """
     first = np.maximum(ragged.octaves(least_sizes), 1)
     counts = np.maximum(ragged.octaves(signal.lengths // LEAST_BLOCKS) + 1 - first, 0) * tried
@@ -126,7 +129,8 @@ def find_lagged(
     kept = np.flatnonzero(p_adjusted < p1)
     lag = ragged.run_of(inputs.offsets, cuts.at[kept])
     onsets = runs.starts[lag] + (cuts.at[kept] - inputs.offsets[lag] << runs.octaves[lag])
-    return Sudden.at(onsets, p[kept], p_adjusted[kept])
+    reach = onsets[:, None] + (np.array([-1, APPROACH]) << runs.octaves[lag, None])
+    return Sudden(onsets, p[kept], p_adjusted[kept], onsets, reach)
 
 
 def _highest(rows: Ints, scores: Floats, owner: Ints) -> Ints:

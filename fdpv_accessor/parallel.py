@@ -7,23 +7,24 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-import numba
 import numpy as np
 
 R = TypeVar("R")
 
 # A job has about this many samples, so that it takes far longer than waking a thread does.
 JOB_SAMPLES = 1 << 18
+# What these take, in samples of a plain pass: a block's mean at all scales, the moments or the
+# merging of a segment, and the placing of a cut.
+BLOCK_WORK, SEGMENT_WORK, CUT_WORK = 4, 128, 1024
 # The pool, and its number of threads. No other thread inherits it, so jobs are not shared again.
 _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
 
 
 @contextmanager
-def all_cores() -> Iterator[None]:
-    """Within this block, `share` uses as many threads as numba would."""
-    count = numba.get_num_threads() - 1
-    pool = ThreadPoolExecutor(max(count, 1))
-    token = _helpers.set((pool, count))
+def on_threads(count: int) -> Iterator[None]:
+    """Within this block, `share` uses that many threads, this one included."""
+    pool = ThreadPoolExecutor(max(count - 1, 1))
+    token = _helpers.set((pool, count - 1))
     try:
         yield
     finally:

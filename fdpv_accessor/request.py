@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ..chunks import Chunk, Data
-from ..kernels.jit import Floats, Ints
-from ..models import MODELS
-from ..models.base import Axis
-from .durations import SECOND, Duration
-from .known import known_rows
-from .options import LARGEST_COUNT, Options
-from .phases import phases_of
-from .spacing import median_spacings
-from .timeline import Timeline
+from .chunks import Chunk, Data
+from .inputs.durations import SECOND, Duration
+from .inputs.known import known_rows
+from .inputs.options import LARGEST_COUNT, Options
+from .inputs.phases import phases_of
+from .inputs.spacing import median_spacings
+from .inputs.timeline import Timeline
+from .kernels.jit import Floats, Ints
+from .models import MODELS
+from .models.base import Axis
 
 
 def axis_of(timeline: Timeline, options: Options) -> Axis:

@@ -275,6 +275,16 @@ def test_moments_of_segments(rng, kind, q, c):
         close(fit.slopes[k], oracles.regression(z[:, a:b], x[:, a:b])[0])
 
 
+@each_kind
+def test_raise_short_variances(rng, kind):
+    cuts = offsets_of(LENGTHS)
+    z, x = regression_data(rng, kind, cuts[-1], 0, 2)
+    m = table(z, x, cuts, np.ones(cuts[-1]))
+    moments.raise_short_variances(z, cuts, m)
+    for got, (a, b) in zip(m[:, moments.LOCAL_VARIANCE], pairwise(cuts), strict=False):
+        close(got, max((np.diff(z[:, a:b]) ** 2).mean() / 2, 1) if 3 <= b - a <= 31 else 1)
+
+
 def test_a_collinear_regressor_has_no_coefficient(rng):
     y, u, v = rng.normal(size=(3, 50))
     x = np.array([u, np.full(50, 0.1), 0.3 * u + 7, v])

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from .blocks import OCTET, OCTETS, SAMPLES, step_mean, total_about, total_by_octets
+from .blocks import BLOCK, OCTET, OCTETS, SAMPLES, step_mean, total_about, total_by_octets
 from .jit import Floats, Ints, helper, index, kernel, routine, scalar, scalar_kernel
 
 COUNT, LOCAL_VARIANCE, MEANS = 0, 1, 2
@@ -223,6 +223,19 @@ def average_segments(
             origin = z[c, index(lo)]
             total = total_by_octets(z, octets, c, zero, lo, hi, origin)
             m[row, MEANS + c] = origin + total / (hi - lo)
+
+
+@scalar_kernel
+def raise_short_variances(z: Floats, cuts: Ints, m: Floats) -> None:
+    """Give each segment of 3 to 31 samples at least half the mean square of its own steps."""
+    for k in range(len(cuts) - 1):
+        lo, n, total = cuts[k], cuts[k + 1] - cuts[k], 0.0
+        if 2 < n < BLOCK:
+            for c in range(len(z)):
+                for i in range(n - 1):
+                    step = z[c, index(lo + i + 1)] - z[c, index(lo + i)]
+                    total += step * step
+            m[k, LOCAL_VARIANCE] = max(m[k, LOCAL_VARIANCE], total / (2 * len(z) * (n - 1)))
 
 
 @scalar_kernel

@@ -21,8 +21,8 @@ BINS = 40
 # Time constants from a third of a sample to the segment's length are tried on a grid of this many,
 # which is then narrowed, and onsets on a grid of this many places.
 TAUS, PLACES = 9, 33
-# Before that, a boundary is tried this many times further back, from half the segment before on.
-HALVINGS = 6
+# Before that, a boundary is tried further back by these shares of the segment before it.
+SHIFTS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 # In each round, that grid has this many steps in 1.5 time constants.
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
@@ -164,8 +164,12 @@ class Response(Model):
         onsets = np.where(found.onsets >= 0, found.onsets, found.at)
         found.at = rules.moved(found.at, free, onsets[free])
         at = _gone_back(found, signal, rules, clock)
-        found.at = rules.moved(at, free, self._onsets(signal, clock, at, free, PLACES // 2)[0])
-        return _without_repeats(found, signal, clock) if self.options.n_changes is None else found
+        at = found.at = rules.moved(at, free, self._onsets(signal, clock, at, free, PLACES // 2)[0])
+        if self.options.n_changes is None:
+            found = _without_repeats(found, signal, clock)
+            found.at = _gone_back(found, signal, rules, clock)
+        found.onsets = np.where(found.fixed, -1, found.at)  # the search is not to move them again
+        return found
 
     def refine(
         self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
@@ -173,7 +177,7 @@ class Response(Model):
         """Move each boundary to its onset, where the curves on its two sides meet."""
         if self.options.at is not None or not len(free := found.cuts.free):
             return found
-        found, at = found.copy(), _gone_back(found, signal, rules, clock)
+        found, at = found.copy(), found.at
         for fineness in ROUNDS:
             onsets, lags, gaps = self._onsets(signal, clock, at, free, fineness)
             at = found.at = rules.moved(at, free, onsets)
@@ -270,7 +274,7 @@ def _gone_back(found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -
     if not len(rows):
         return at
     first, stop, room = at[rows - 1], at[rows + 1], at[rows] - at[rows - 1]
-    places = at[rows] - np.array([0 * room, *(room >> k + 1 for k in range(HALVINGS))])
+    places = at[rows] - (room * np.array(SHIFTS)[:, None]).astype(np.int64)
     gains = np.zeros(places.shape)
     for gain, place in zip(gains, places, strict=True):
         for values in signal.channels:

@@ -15,6 +15,7 @@ from ..kernels.moments import (
     kernel_shape,
     moment_table,
     neighbour_gains,
+    raise_short_variances,
     summarise_segments,
 )
 from ..lazy import lazy
@@ -140,18 +141,9 @@ class Signal:
 
         A burst of noise can be shorter than the blocks that measure it, and then fakes a level.
         """
-        table, n = self.moments(cuts), ragged.lengths_of(cuts)
-        if (
-            self.white
-            or not self.form.levels
-            or not len(short := ((n < BLOCK) & (n > 2)).nonzero()[0])
-        ):
-            return table
-        counts = n[short] - 1
-        samples = cuts[short].repeat(counts) + ragged.ranks(counts)
-        squares = ((self.channels[:, samples + 1] - self.channels[:, samples]) ** 2).mean(axis=0)
-        own = ragged.means(squares, ragged.offsets_of(counts)) / 2
-        table[short, LOCAL_VARIANCE] = np.maximum(table[short, LOCAL_VARIANCE], own)
+        table = self.moments(cuts)
+        if self.form.levels and not self.white:
+            raise_short_variances(self.channels, cuts, table)
         return table
 
     def gains(self, moments: Floats, rows: Ints, series: Ints) -> Floats:

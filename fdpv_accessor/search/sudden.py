@@ -115,7 +115,7 @@ def find_lagged(
     best = _highest(best, (rungs.boundaries * rungs.margins)[best], owner)
     counts[owner[best]] = rungs.boundaries[best]
     # Other lags may show the same boundaries against noise that is better known. An F on few
-    # degrees of freedom is worth a χ² of only df log(1 + F / df) (Wallace 1959).
+    # degrees of freedom is worth a χ² of only about df log(1 + F / df).
     alike = passed[rungs.boundaries[passed] == counts[owner[passed]]]
     df = rungs.curves.at(alike, rungs.lengths[alike]).df
     best = _highest(alike, df * np.log1p(rungs.gains[alike] / df), owner)

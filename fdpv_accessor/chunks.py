@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -19,9 +19,7 @@ from .inputs.values import Numbers
 from .kernels.blocks import magnitudes
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .lazy import lazy
-from .parallel import JOB_SAMPLES, on_threads, share
-
-R = TypeVar("R")
+from .parallel import JOB_SAMPLES, R, on_threads, share
 
 # Samples in a chunk: few enough to stay in the cache, and to keep Ctrl-C and the bar prompt.
 CHUNK_SAMPLES = 1 << 18

@@ -180,9 +180,8 @@ class StepOne:
         estimates = _estimates(self._values[own], clock, KINDS[model], window)
         before, after = estimates[:-window], estimates[window:]
         places, local = self._local_variances
-        first, stop = places.searchsorted(lo, "right") - 1, places.searchsorted(hi)
-        counts = np.diff(places[first : stop + 1].clip(lo, hi))
-        squares = self._square * self._variance * local[first:stop]
+        _, runs, counts = ragged.Tile.of(places, lo, hi)
+        squares = self._square * self._variance * local[runs]
         if model == "mean":
             return Profile(after - before, np.sqrt(squares * 2 / window).repeat(counts))
         squares = squares.repeat(counts)

@@ -115,6 +115,13 @@ class Tile(NamedTuple):
     runs: slice  # those that it meets
     counts: Ints  # of its elements in each
 
+    @classmethod
+    def of(cls, offsets: Ints, lo: int, hi: int) -> "Tile":
+        runs = slice(offsets.searchsorted(lo, "right") - 1, offsets.searchsorted(hi))
+        edges = offsets[runs.start : runs.stop + 1].copy()
+        edges[0], edges[-1] = lo, hi
+        return cls(slice(lo, hi), runs, lengths_of(edges))
+
     def spread(self, per_run: NDArray[Any]) -> NDArray[Any]:
         return spread(per_run[..., self.runs], self.counts)
 
@@ -132,10 +139,7 @@ def in_tiles(
     def job(first: int, stop: int) -> None:
         for lo in range(first, stop, TILE):
             hi = min(lo + TILE, stop)
-            runs = slice(offsets.searchsorted(lo, "right") - 1, offsets.searchsorted(hi))
-            edges = offsets[runs.start : runs.stop + 1].copy()
-            edges[0], edges[-1] = lo, hi
-            values[..., lo:hi] = compute(Tile(slice(lo, hi), runs, lengths_of(edges)))
+            values[..., lo:hi] = compute(Tile.of(offsets, lo, hi))
 
     share(job, total, total)
     return values

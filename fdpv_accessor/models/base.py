@@ -64,7 +64,7 @@ class Pieces:
         whole, outliers, self.robust = self.whole, self.clean.outliers, self.clean.robust
         self.opens: Flags = np.zeros(len(whole) - 1, bool)  # whether each is a series' first
         self.opens[whole.searchsorted(self.samples.offsets[:-1])] = True
-        self._left_out, self.cuts = outliers.places[: len(outliers.places) * self.robust], whole
+        self._left_out, self.cuts = outliers.places if self.robust else outliers.places[:0], whole
         if len(places := self._left_out):
             # A segment of outliers alone is described by them.
             only = np.diff(places.searchsorted(whole)) == np.diff(whole)

@@ -182,7 +182,8 @@ class Response(Model):
             onsets, lags, gaps = self._onsets(signal, clock, at, free, fineness)
             at = found.at = rules.moved(at, free, onsets)
         # The fit's first value has about 4 / tau of the long-run variance, and rises by gap / tau.
-        error = np.sqrt(_noises(at, signal, clock)[free] * 4 * lags * np.minimum(lags, 16) / gaps)
+        left = _noises(_fits(signal, clock, at), signal, clock, at)[free]
+        error = np.sqrt(left * 4 * lags * np.minimum(lags, 16) / gaps)
         reach = np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
         found.bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
         found.bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
@@ -193,7 +194,7 @@ class Response(Model):
         signal: Signal, clock: Floats, at: Ints, free: Ints, fineness: int
     ) -> tuple[Ints, Floats, Floats]:
         """The best places under the present curves, their lags in samples, and squared gaps."""
-        fits = [Approaches.of(values, clock, at) for values in signal.channels]
+        fits = _fits(signal, clock, at)
         spacing = (clock[at[free + 1] - 1] - clock[at[free - 1]]) / (
             at[free + 1] - at[free - 1] - 1
         ) + 1e-100
@@ -285,22 +286,26 @@ def _gone_back(found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -
     return rules.moved(at, rows, places[gains.argmax(axis=0), np.arange(len(rows))])
 
 
-def _noises(at: Ints, signal: Signal, clock: Floats) -> Floats:
+def _fits(signal: Signal, clock: Floats, at: Ints) -> list[Approaches]:
+    return [Approaches.of(values, clock, at) for values in signal.channels]
+
+
+def _noises(fits: list[Approaches], signal: Signal, clock: Floats, at: Ints) -> Floats:
     """The long-run variance that the curves leave after each cut, in the mean of the channels."""
     opens, total = np.isin(at[:-1], signal.offsets), np.zeros(len(at))
-    for values in signal.channels:
-        residuals = Approaches.of(values, clock, at).residuals(values, clock, at)
+    for values, fit in zip(signal.channels, fits, strict=True):
+        residuals = fit.residuals(values, clock, at)
         total[:-1] += _residual_noise(residuals, at, opens, not signal.white)
     return total / len(signal.channels)
 
 
 def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Boundaries:
     """Drop the boundaries across which one curve fits about as well as two."""
-    noise = _noises(found.at, signal, clock)
+    apart = _fits(signal, clock, found.at)
+    noise = _noises(apart, signal, clock, found.at)
     price = chi_square_like(CONVINCING, 3 * len(signal.channels))
     while True:
         at, gains = found.at, np.zeros(len(found.at))
-        apart = [Approaches.of(values, clock, at) for values in signal.channels]
         for parity in (0, 1):  # every other boundary is taken out at once
             rows = np.arange(len(at))
             out = ~found.fixed & ((rows - np.maximum.accumulate(rows * found.fixed)) % 2 == parity)
@@ -318,6 +323,7 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
         if not (dropped := weakest(margins < 1, margins)).any():
             return found
         found, noise = found[~dropped], noise[~dropped]
+        apart = _fits(signal, clock, found.at)
 
 
 def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:

@@ -40,7 +40,8 @@ class Candidates:
 class _Scan(NamedTuple):
     places: Ints
     spreads: Floats  # as the kernel gives them
-    moments: Floats  # the mean and the sum of squares × channels × runs
+    means: Floats  # channels × runs
+    squares: Floats  # the sums of squares about those
 
 
 def find_candidates(
@@ -59,9 +60,9 @@ def find_candidates(
     last = np.maximum(ragged.octaves(np.minimum(blocks, TILE_BLOCKS)) - 2, 0)
     fast = np.minimum(np.maximum(np.log2(time_scales * (FAST / 2)) - octaves, 0), last)
     tiles, wanted = runs.tiled(TILE_BLOCKS), fast.astype(np.int64)
-    places, spreads, moments = _scan(scores, tiles, wanted, raised)
+    places, spreads, means, squares = _scan(scores, tiles, wanted, raised)
     if tiles is not runs:
-        spreads, moments = _pooled(spreads, moments, tiles)
+        spreads, squares = _pooled(spreads, means, squares, tiles)
         long = (blocks >= 2 * TILE_BLOCKS).nonzero()[0]
         coarse = signal.blocks.runs(octaves[long] + TILE_OCTAVES, long)
         places = np.concatenate([places, _scan(scores, coarse, wanted, raised).places])
@@ -74,7 +75,7 @@ def find_candidates(
     typical = np.maximum(typical, np.minimum(relative, 1) * signal.mean_variance)
     # Only the scales that have many windows can show that V is under 1.
     least = np.minimum.accumulate(spreads[RELATIVE], axis=1)[rows, np.maximum(last - 3, 0)]
-    total = moments[1].sum(axis=0) / blocks
+    total = squares.sum(axis=0) / blocks
     return Candidates(places, relative, typical, np.minimum(least, 1) * raised, total)
 
 
@@ -98,17 +99,17 @@ def _scan(scores: Signal, runs: Runs, wanted: Ints, raised: Floats) -> _Scan:
         return places
 
     places = scores.blocks.share(job, len(counts), BLOCK_WORK * channels * runs.firsts[-1])
-    return _Scan(np.concatenate(places), spreads, moments)
+    return _Scan(np.concatenate(places), spreads, moments[0], moments[1])
 
 
-def _pooled(spreads: Floats, moments: Floats, tiles: Runs) -> tuple[Floats, Floats]:
-    """From those of tiles to those of whole series."""
+def _pooled(spreads: Floats, means: Floats, squares: Floats, tiles: Runs) -> tuple[Floats, Floats]:
+    """The spreads and the sums of squares of whole series, from those of their tiles."""
     ends, counts = tiles.series.searchsorted(np.arange(tiles.series[-1] + 2)), np.diff(tiles.firsts)
     blocks = ragged.sums(counts, ends)
-    means = ragged.sums(counts * moments[0], ends) / blocks
-    squares = ragged.sums(moments[1] + counts * (moments[0] - means[:, tiles.series]) ** 2, ends)
+    centres = ragged.sums(counts * means, ends) / blocks
+    squares = ragged.sums(squares + counts * (means - centres[:, tiles.series]) ** 2, ends)
     pooled = ragged.sums(counts * spreads.mT, ends) / blocks
-    return np.ascontiguousarray(pooled.mT), np.array([means, squares])
+    return np.ascontiguousarray(pooled.mT), squares
 
 
 def _scores(signal: Signal) -> Signal:

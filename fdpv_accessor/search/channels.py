@@ -58,7 +58,7 @@ def _capped(scales: Floats, variance: Floats) -> Floats:
 def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
     """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
     search = Search(signal, Rules.of(signal), None, Options.p1)
-    rows, noise = np.arange(len(signal.lengths)), search.noise
+    rows, noise = signal.blocks.series, search.noise
     return signal.mean_variance * noise.curves.at(rows, noise.lengths).variance, search.drifts
 
 

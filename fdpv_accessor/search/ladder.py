@@ -174,7 +174,7 @@ def _merge(
     return out[STRENGTH], out[VARIANCE]
 
 
-def _resolutions(signal: Signal, series: Ints, counts: Ints) -> Ints:
+def _block_octaves(signal: Signal, series: Ints, counts: Ints) -> Ints:
     """The octave of the blocks on which each rung is measured, given its count of boundaries."""
     n, finest = signal.lengths[series], counts[series.searchsorted(series)]
     blocks = np.maximum(BLOCKS_PER_SEGMENT * finest, BLOCKS_PER_SERIES)
@@ -195,7 +195,7 @@ def _measure(
     counts: Ints,
     searched: bool = True,
 ) -> Rungs:
-    (q, c), octaves = signal.shape, _resolutions(signal, series, counts)
+    (q, c), octaves = signal.shape, _block_octaves(signal, series, counts)
     new = ragged.distinct((series << 6) + octaves)
     runs = signal.blocks.runs(octaves[new], series[new])
     means, ends = signal.means(runs, design=True), cuts.at.searchsorted(signal.offsets)
@@ -205,9 +205,10 @@ def _measure(
     last, most = ragged.octaves(blocks), int(blocks.max())
     sums, summary = np.zeros((len(series), 4, most.bit_length())), np.zeros((3, len(series)))
 
+    given = cuts.at, strengths, layout, prices, signal.kurtosis[series], *signal.kernel_shape
+
     def job(first: int, stop: int) -> None:
         work = np.empty((c + 2, most * 3 // 2 + 1))
-        given = cuts.at, strengths, layout, prices, signal.kurtosis[series], *signal.kernel_shape
         allan_variances(means, moments.copy(), *given, work, sums, summary, first, stop)
 
     signal.blocks.share(job, len(series), BLOCK_WORK * c * blocks.sum())

@@ -6,4 +6,4 @@ Importing the package registers the accessors.
 from .api import segment
 
 __all__ = ["segment"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -44,7 +44,7 @@ def segment(
 ) -> pd.DataFrame: ...
 @overload
 def segment(  # type: ignore[overload-cannot-match]  # only so where pandas has no stubs
-    data: "pd.Series[Any] | NDArray[Any] | Sequence[float | None]",
+    data: pd.Series | NDArray[Any] | Sequence[float | None],
     A: Windows = None,
     p1: float = 0.05,
     p2: float | None = None,

@@ -1,7 +1,7 @@
 """The blocks into which series are cut, and means over them."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,7 @@ import numpy as np
 from . import ragged
 from .kernels.blocks import BLOCK, BLOCK_OCTAVE, OCTET, OCTET_OCTAVE, block_means
 from .kernels.jit import Floats, Ints, frozen
-from .lazy import lazy
-from .parallel import R, share
+from .parallel import share
 
 NO_ROWS = frozen(np.empty((0, 0)))
 _OCTAVES = np.array([[0], [OCTET_OCTAVE], [BLOCK_OCTAVE]])
@@ -24,13 +23,13 @@ class Runs(NamedTuple):
     octaves: Ints  # a block has 2 ** octaves samples
     firsts: Ints  # the number of each one's first block, and the count of all
 
-    def part(self, first: int, stop: int) -> "Runs":
+    def part(self, first: int, stop: int) -> Runs:
         if stop - first == len(self.series):
             return self
         own, firsts = slice(first, stop), self.firsts[first : stop + 1]
         return Runs(self.series[own], self.starts[own], self.octaves[own], firsts - firsts[0])
 
-    def tiled(self, size: int) -> "Runs":
+    def tiled(self, size: int) -> Runs:
         """With the long ones cut into runs of `size` blocks."""
         firsts, owner = ragged.tiled(self.firsts, size)
         if firsts is self.firsts:
@@ -56,7 +55,7 @@ class Blocks:
         self.counts, self.series = counts[2], np.arange(len(self.lengths))
         self.samples = int(offsets[-1])
 
-    @lazy
+    @cached_property
     def edges(self) -> Ints:
         """The first sample of each block, and the count of all."""
         edges = np.arange(0, BLOCK * self.firsts[-1] + 1, BLOCK)
@@ -64,7 +63,7 @@ class Blocks:
         edges[-1] = self.samples
         return edges
 
-    def share(self, job: Callable[[int, int], R], count: int, work: int) -> list[R]:
+    def share[R](self, job: Callable[[int, int], R], count: int, work: int) -> list[R]:
         """`parallel.share`, for a job that reads the octets and does `work` beside that."""
         return share(job, count, min(work + self.samples // OCTET, self.samples))
 

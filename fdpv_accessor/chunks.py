@@ -5,12 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+lazy from tqdm.auto import tqdm
 
 from . import ragged
 from .inputs.covariates import Exog
@@ -18,8 +19,7 @@ from .inputs.timeline import Timeline
 from .inputs.values import Numbers
 from .kernels.blocks import magnitudes
 from .kernels.jit import Flags, Floats, Ints, frozen
-from .lazy import lazy
-from .parallel import JOB_SAMPLES, R, on_threads, share
+from .parallel import JOB_SAMPLES, on_threads, share
 
 # Samples in a chunk: few enough to stay in the cache, and to keep Ctrl-C and the bar prompt.
 CHUNK_SAMPLES = 1 << 18
@@ -110,7 +110,7 @@ class Chunk:
             per_row = np.broadcast_to(per_row, self.shape)
         return per_row.reshape(-1) if self.valid is None else per_row.reshape(-1)[self.valid]
 
-    @lazy
+    @cached_property
     def clock(self) -> Floats:
         return frozen(self.per_sample(self.timeline.clock[self.rows]))
 
@@ -120,7 +120,7 @@ class Chunk:
         count = len(self.row_exog)
         return np.broadcast_to(self.row_exog, (count, *self.shape)).reshape(count, -1)
 
-    @lazy
+    @cached_property
     def exog(self) -> Floats:
         """Covariates × samples."""
         exog = self.exog_at_rows()
@@ -177,7 +177,7 @@ def _spans(data: Data, singly: bool) -> list[Span]:
     return [Span(range(v, v + 1), groups) for v in range(variables) for groups in runs]
 
 
-def for_each_chunk(
+def for_each_chunk[R](
     data: Data, job: Callable[[Chunk], R], singly: bool = False, stop: Ints | None = None
 ) -> list[R]:
     """The results of `job`, in order. If the wait is cut short, stop[0] is set for it to see.
@@ -199,8 +199,6 @@ def for_each_chunk(
 
     if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
         return [work(span) for span in spans]
-
-    from tqdm.auto import tqdm
 
     pool = ThreadPoolExecutor(threads)
     try:

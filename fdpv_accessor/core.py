@@ -1,10 +1,12 @@
 """The array-level function that serves every container."""
 
-import inspect
+import os
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
 from .chunks import Chunk, Data, for_each_chunk
 from .exact import ExactSearch, refuse_excess
@@ -19,6 +21,8 @@ from .segmentation import Segmentation
 
 # A warning names this many series, and counts the rest.
 NAMED_SERIES = 10
+# A warning points at the first line outside these folders.
+_LIBRARIES = tuple(f"{Path(file).parent}{os.sep}" for file in (__file__, xr.__file__))
 _WHOLE = (
     "n",
     "n_outliers",
@@ -186,13 +190,5 @@ def _check_shortfall(data: Data, options: Options, segments: Segments, warn_empt
         warnings.warn(
             f"{len(affected)} of {len(samples)} series are empty, or too short for A or n_changes, "
             f"and got as many segments as fit: {'; '.join(names)}{more}.",
-            stacklevel=_depth_of_caller(),
+            skip_file_prefixes=_LIBRARIES,
         )
-
-
-def _depth_of_caller() -> int:
-    """The `stacklevel` of the user's own line."""
-    frame, depth = inspect.currentframe(), 0
-    while frame and frame.f_globals.get("__name__", "").startswith(("fdpv_accessor.", "xarray.")):
-        frame, depth = frame.f_back, depth + 1
-    return depth

@@ -1,8 +1,10 @@
 """`plsc`: the exact minimum of a penalised cost, series by series."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+lazy from scipy.special import chdtri
 
 from . import ragged
 from .kernels.envelope import solve_means
@@ -10,7 +12,6 @@ from .kernels.jit import Floats, Ints, frozen
 from .kernels.moments import kernel_shape, moment_table
 from .kernels.pelt import solve_any
 from .kernels.quiet import tile_room
-from .lazy import lazy
 from .models.base import Cost
 from .samples import NO_CLOCK
 from .search.selection import Search
@@ -111,7 +112,7 @@ class Problem:
         opening[0] = 0
         return opening
 
-    @lazy
+    @cached_property
     def _last_costs(self) -> Floats:
         """The cost of a last segment from each sample on, by one pass over the reversed series."""
         cost, clock = self.cost, self.clock
@@ -130,8 +131,6 @@ class ExactSearch:
     """Of the series of a chunk."""
 
     def __init__(self, segmentation: Segmentation, stop: Ints) -> None:
-        from scipy.special import chdtri
-
         self._segmentation, self._stop = segmentation, stop
         clean, options = segmentation.clean, segmentation.request.options
         self._cost, self._offsets, local = (

@@ -1,13 +1,12 @@
 """The regression of each segment, read from its moments."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from . import ragged
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
-from .lazy import lazy
 from .parallel import share
 
 
@@ -28,7 +27,7 @@ class Regressions:
         self.known: Flags = solved[..., c:].diagonal(axis1=1, axis2=2) > 0.5
 
     @classmethod
-    def of(cls, values: Floats, design: Floats, cuts: Ints) -> "Regressions":
+    def of(cls, values: Floats, design: Floats, cuts: Ints) -> Regressions:
         """Of one channel, on segments that are not empty."""
         moments = moment_table(len(cuts) - 1, len(design), 1)
         given = frozen(values)[None], frozen(design), cuts, moments, kernel_shape(len(design), 1)[1]
@@ -37,10 +36,10 @@ class Regressions:
 
     @property
     def ranks(self) -> Floats:
-        ranks: Floats = 1.0 + self.known.sum(axis=1)
+        ranks: Floats = 1 + self.known.sum(axis=1, dtype=np.float64)
         return ranks
 
-    @lazy
+    @cached_property
     def inverse(self) -> Floats:
         """The covariance of the coefficients under unit noise; 0 for those that are not known."""
         both = self.known[:, :, None] & self.known[:, None, :]

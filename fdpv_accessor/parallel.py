@@ -5,11 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import numpy as np
-
-R = TypeVar("R")
 
 # A job has about this many samples, so that it takes far longer than waking a thread does.
 JOB_SAMPLES = 1 << 18
@@ -32,7 +29,7 @@ def on_threads(count: int) -> Iterator[None]:
         pool.shutdown(wait=False)
 
 
-def share(job: Callable[[int, int], R], count: int, samples: int) -> list[R]:
+def share[R](job: Callable[[int, int], R], count: int, samples: int) -> list[R]:
     """The results of `job(first, stop)` on parts of range(count), which covers that many samples.
 
     The parts do not depend on the number of cores, so neither does any result.

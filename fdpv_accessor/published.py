@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from . import ragged
 from .chunks import Chunk, Data, for_each_chunk, per_row
 from .inputs.options import Options
 from .kernels.jit import Floats, Ints, frozen
 from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
-from .lazy import lazy
 from .models.base import Columns
 from .models.variance import MEAN_ROOT, about_steps, residual_roots
 from .parallel import share
@@ -102,7 +103,6 @@ def standard_threshold(n: int, window: int, p1: float) -> float:
     are Poisson. The paper's Gumbel limit would give only a third of p1.
     """
     from scipy.optimize import brentq
-    from scipy.special import ndtr
 
     def density(x: float) -> float:
         return math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
@@ -196,7 +196,7 @@ class StepOne:
         # The share of their sum by which two variances differ when the likelihood ratio says so.
         return Profile(after - before, both * np.sqrt(-np.expm1(-squares / (2 * (window - 1)))))
 
-    @lazy
+    @cached_property
     def _local_variances(self) -> tuple[Ints, Floats]:
         """Runs of the samples where both windows fit, and the mean local variance of those."""
         signal, window, stop = self._plain, self._window, self._n - self._window + 1

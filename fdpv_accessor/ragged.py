@@ -116,7 +116,7 @@ class Tile(NamedTuple):
     counts: Ints  # of its elements in each
 
     @classmethod
-    def of(cls, offsets: Ints, lo: int, hi: int) -> "Tile":
+    def of(cls, offsets: Ints, lo: int, hi: int) -> Tile:
         runs = slice(offsets.searchsorted(lo, "right") - 1, offsets.searchsorted(hi))
         edges = offsets[runs.start : runs.stop + 1].copy()
         edges[0], edges[-1] = lo, hi

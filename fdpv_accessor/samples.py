@@ -1,6 +1,7 @@
 """The valid samples of many series, in units that are safe to square, and their outliers."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from . import ragged
 from .blocks import Blocks
 from .chunks import Chunk
 from .kernels.jit import Flags, Floats, Ints, frozen
-from .lazy import lazy
 from .noise.local import LocalNoise
 from .noise.outliers import MOST_REACH, Outliers, find_outliers, no_outliers
 
@@ -30,7 +30,7 @@ class Samples:
     bounded: bool = True  # no value is over LARGEST
 
     @classmethod
-    def of(cls, chunk: Chunk, clocked: bool) -> "Samples":
+    def of(cls, chunk: Chunk, clocked: bool) -> Samples:
         values, offsets, largest = chunk.values, chunk.offsets, chunk.magnitudes
         if np.count_nonzero(chunk.lengths) < len(largest):
             offsets, largest = offsets[ragged.distinct(offsets)], largest[chunk.lengths > 0]
@@ -48,11 +48,11 @@ class Samples:
         values = frozen(values * scales.repeat(ragged.lengths_of(offsets)))
         return cls(values, *given, scales, True, not (largest * scales > LARGEST).any())
 
-    @lazy
+    @cached_property
     def lengths(self) -> Ints:
         return ragged.lengths_of(self.offsets)
 
-    def with_values(self, values: Floats) -> "Samples":
+    def with_values(self, values: Floats) -> Samples:
         return replace(self, values=frozen(values))
 
 
@@ -75,7 +75,7 @@ class Clean:
         longest: int = MOST_REACH,
         keep_ends: bool = False,
         skewed: Flags | bool = False,
-    ) -> "Clean":
+    ) -> Clean:
         """Clean bursts of at most `longest`. With `keep_ends`, one that ends a series is data."""
         if not samples.bounded:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
@@ -91,7 +91,7 @@ class Clean:
             local = LocalNoise(samples.values, local.blocks)
         return cls(samples, local, outliers, robust, uncleaned)
 
-    def like(self, samples: Samples) -> "Clean":
+    def like(self, samples: Samples) -> Clean:
         """Other samples of the same series, which need no cleaning."""
         outliers = no_outliers(0)._replace(reach=self.outliers.reach, bound=self.outliers.bound)
         return Clean(

@@ -1,6 +1,7 @@
 """The series of one chunk, from their samples to their boundaries and tests."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from .background import Background
 from .blocks import Blocks
 from .chunks import Chunk
 from .kernels.jit import Flags, Floats, Ints, frozen
-from .lazy import lazy
 from .noise.outliers import MOST_REACH
 from .request import Request
 from .samples import NO_CLOCK, Clean, Samples
@@ -124,11 +124,11 @@ class Segmentation:
         for name in ("plain", "signal", "rules"):
             self.__dict__.pop(name, None)
 
-    @lazy
+    @cached_property
     def plain(self) -> Signal:
         return self.model.plain(self.clean)
 
-    @lazy
+    @cached_property
     def signal(self) -> Signal:
         clean = self.layout.aligned(self.clean)
         signal = self.model.signal(clean) or (
@@ -161,12 +161,12 @@ class Segmentation:
             blocks=Blocks(np.arange(len(signal.offsets)) * len(frames)),
         )
 
-    @lazy
+    @cached_property
     def _known(self) -> Ints:
         known = self.request.known
         return np.empty(0, np.int64) if known is None else self.layout.places(known)
 
-    @lazy
+    @cached_property
     def _pauses(self) -> Ints:
         request, layout = self.request, self.layout
         if request.max_gap == np.inf:
@@ -174,7 +174,7 @@ class Segmentation:
         shifts = request.timeline.clock_shifts
         return request.pauses(layout.clock, None if shifts is None else layout.of_rows(shifts))
 
-    @lazy
+    @cached_property
     def rules(self) -> Rules:
         request, signal, layout = self.request, self.signal, self.layout
         stride, count = signal.stride, request.options.n_changes

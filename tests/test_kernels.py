@@ -184,10 +184,12 @@ def test_block_means(rng, kind, octave, by_octets):
     given = z, octets, frozen(variance)[None], grid.table, *runs.tiled(3), out
     in_parts(partial(blocks.block_means, *given), out.shape[1])
     for y, got in zip(z, out, strict=False):
-        parts = map(oracles.block_means, np.split(y, grid.offsets[1:-1]), 2**runs.octaves)
+        parts = map(
+            oracles.block_means, np.split(y, grid.offsets[1:-1]), 2**runs.octaves, strict=True
+        )
         close(got, np.concatenate(list(parts)), 1e-13)
     own = np.split(variance, grid.firsts[1:-1]), runs.octaves - 5, np.diff(runs.firsts)
-    close(out[2], np.concatenate(list(map(oracles.regrid, *own))))
+    close(out[2], np.concatenate(list(map(oracles.regrid, *own, strict=True))))
 
 
 @each_kind

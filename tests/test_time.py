@@ -48,13 +48,20 @@ def test_a_duration_means_what_it_says(given, seconds):
         "-1 days",
         "P",
         "",
-        np.timedelta64(5),
+        np.timedelta64("NaT", "s"),
         pd.offsets.BDay(),
     ],
 )
 def test_a_duration_with_no_sure_meaning_is_refused(given):
     with pytest.raises(ValueError, match="not a positive duration"):
         parse_duration("A", given)
+
+
+def test_a_duration_with_no_unit_is_refused():
+    with pytest.warns(DeprecationWarning, match="generic"):
+        bare = np.timedelta64(5)
+    with pytest.raises(ValueError, match="not a positive duration"):
+        parse_duration("A", bare)
 
 
 def test_a_day_is_a_day_of_the_local_clock():

@@ -4,12 +4,13 @@ import json
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
+lazy from matplotlib.axes import Axes
 
 from .. import published
 from ..chunks import Data
@@ -32,9 +33,6 @@ from .grid import Grid
 from .padded import POSITIONS, bounds_of, dtypes_of, lazy_room, padded_segments
 from .series import SeriesAccessor
 from .units import attributes, time_encoding, unit_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @xr.register_dataarray_accessor("fdpv")  # type: ignore[no-untyped-call]
@@ -251,10 +249,10 @@ class DataArrayAccessor:
         self,
         table: xr.Dataset | None = None,
         *,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         derivative: bool | Size = False,
         **options: Unpack[FitOptions],
-    ) -> "Axes | NDArray[Any]":
+    ) -> Axes | NDArray[Any]:
         """Draw one series with its segments, or the channels of a joint result.
 
         To draw one cell of a grid, first select it from both the array and the result.

@@ -61,7 +61,7 @@ def refuse_other_clock(
             )
 
 
-def _read_as(labels: "pd.Series[Any]", column: "pd.Series[Any]") -> NDArray[Any]:
+def _read_as(labels: pd.Series, column: pd.Series) -> NDArray[Any]:
     """A table's labels in the type of a column, or missing if they have another meaning."""
     if column.dtype.kind == "M" and labels.dtype.kind not in "iuf":
         times = pd.to_datetime(labels, utc=True, format="mixed", errors="coerce")

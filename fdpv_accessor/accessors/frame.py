@@ -28,6 +28,8 @@ from ..results.table import column_names, labelled, nullable_labels, settings_re
 from .clocks import refuse_other_clock
 from .series import bounds_in
 from .study import Study
+lazy from ..results.plotting import finish_panels, panels, plot_series
+lazy from ..results.regression import regress
 
 
 @pd.api.extensions.register_dataframe_accessor("fdpv")
@@ -261,8 +263,6 @@ class DataFrameAccessor:
         >>> ride.fdpv.regression(table, 1, exog="power").params.round(2).to_dict()
         {'const': 60.0, 'power': 0.5}
         """
-        from ..results.regression import regress
-
         study, bounds, _ = self._bounded(table, on, by, columns, self._covariates(table, options))
         if study.data.series != 1:
             raise ValueError(
@@ -316,8 +316,6 @@ class DataFrameAccessor:
         >>> [ax.get_title("left") for ax in study.fdpv.plot(on="time_s", by="subject")]
         ["subject='a'", "subject='b'"]
         """
-        from ..results.plotting import finish_panels, panels, plot_series
-
         if table is None:
             table = self.segment(columns, on=on, by=by, **options)
         study, _, series = self._bounded(table, on, by, columns, self._covariates(table, options))

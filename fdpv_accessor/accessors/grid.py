@@ -22,7 +22,7 @@ class Cells:
     """What a block of the array needs to know about the whole. It travels to dask's workers."""
 
     timeline: Timeline
-    coordinates: "dict[Hashable, pd.Index[Any]]"  # of the other dimensions
+    coordinates: dict[Hashable, pd.Index]  # of the other dimensions
     lazy: bool
     progress: bool
     joint: int  # how many channels share their boundaries; 0 if none do

@@ -35,7 +35,7 @@ def lazy_room(request: Request) -> int:
     return max(min(max(LAZY_SEGMENTS, n // SAMPLES_PER_SEGMENT) + (given or 0), n), 1)
 
 
-def storable(values: Any, whole: "pd.Index[Any]") -> NDArray[Any]:
+def storable(values: Any, whole: pd.Index) -> NDArray[Any]:
     """Labels like those of the index `whole`, in a NumPy dtype that can be padded and written."""
     labels = pd.Index(values, dtype=values.dtype, tupleize_cols=False)
     if isinstance(labels, pd.PeriodIndex):

@@ -1,10 +1,11 @@
 """`Series.fdpv`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from .. import published
 from ..chunks import Data
@@ -27,16 +28,15 @@ from ..request import Request
 from ..results import rowwise
 from ..results.bounds import Bounds, fit_options, read_bounds, refuse_other_order, require_table
 from ..results.table import as_frame, estimates_record, labelled, nullable_labels, settings_record
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+lazy from ..results.plotting import plot_series
+lazy from ..results.regression import regress
 
 
 @pd.api.extensions.register_series_accessor("fdpv")
 class SeriesAccessor:
     """Change points of a Series. The input is never modified."""
 
-    def __init__(self, series: "pd.Series[Any]") -> None:
+    def __init__(self, series: pd.Series) -> None:
         self._series = series
 
     def segment(
@@ -179,7 +179,7 @@ class SeriesAccessor:
         """
         return self._table(checked("plsc", PlscOptions, options))
 
-    def derivative(self, A: Size, **options: Unpack[DerivativeOptions]) -> "pd.Series[float]":
+    def derivative(self, A: Size, **options: Unpack[DerivativeOptions]) -> pd.Series:
         """Compute the filtered derivative D(k, A) at each sample.
 
         Its value at a sample is an estimate from the `A` samples that start there, minus the same
@@ -252,7 +252,7 @@ class SeriesAccessor:
         table.attrs = settings_record(Request(data, own))
         return table
 
-    def labels(self, table: pd.DataFrame) -> "pd.Series[int]":
+    def labels(self, table: pd.DataFrame) -> pd.Series:
         """Give each row the number of its segment, for use with `groupby`.
 
         Parameters
@@ -277,7 +277,7 @@ class SeriesAccessor:
         labels = nullable_labels(rowwise.labels(data, bounds_in(data, table))[0])
         return self._like(labels).rename("segment")
 
-    def fitted(self, table: pd.DataFrame, **options: Unpack[FitOptions]) -> "pd.Series[float]":
+    def fitted(self, table: pd.DataFrame, **options: Unpack[FitOptions]) -> pd.Series:
         """Compute the fitted value at each row.
 
         The segments are fitted afresh to this series, between the table's positions. The values
@@ -308,7 +308,7 @@ class SeriesAccessor:
         """
         return self._like(rowwise.fitted(*self._bounded("fitted", table, options))[0])
 
-    def outliers(self) -> "pd.Series[bool]":
+    def outliers(self) -> pd.Series:
         """Mark rare artefacts, such as missed beats and spikes.
 
         These are the samples that the column `n_outliers` counts and that `level` leaves out. In
@@ -370,18 +370,16 @@ class SeriesAccessor:
         >>> hr.fdpv.regression(hr.fdpv.segment(), 1, boundary=True).params.round().to_dict()
         {'const': 70.0, 'change': 70.0}
         """
-        from ..results.regression import regress
-
         return regress(*self._bounded("regression", table, options), k, boundary, self._series.name)
 
     def plot(
         self,
         table: pd.DataFrame | None = None,
         *,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         derivative: bool | Size = False,
         **options: Unpack[FitOptions],
-    ) -> "Axes":
+    ) -> Axes:
         """Draw the data, the fit, the outliers, and the boundaries with their intervals.
 
         Significant boundaries are solid lines, and the others are dashed. Outliers that lie far
@@ -414,8 +412,6 @@ class SeriesAccessor:
         >>> hr.fdpv.plot(derivative=True).get_ylabel()
         'heart_rate'
         """
-        from ..results.plotting import plot_series
-
         table = self.segment(**options) if table is None else table
         return plot_series(
             *self._bounded("plot", table, options), table, self._series.name, ax, derivative
@@ -436,7 +432,7 @@ class SeriesAccessor:
         bounds = bounds_in(data, table)
         return data, fit_options(method, table, options, data.exog), bounds
 
-    def _like(self, values: Any) -> "pd.Series[Any]":
+    def _like(self, values: Any) -> pd.Series:
         return pd.Series(values, self._series.index, name=self._series.name, copy=False)
 
     def _table(self, options: Options) -> pd.DataFrame:

@@ -116,7 +116,7 @@ class Study:
             [self._column_numbers(column) for _, column in selected.items()], np.float64
         )
 
-    def _column_numbers(self, column: "pd.Series[Any]") -> Numbers:
+    def _column_numbers(self, column: pd.Series) -> Numbers:
         def where(row: int) -> str:
             group = f" of {_describe(self._row_keys, row)}" if self.keys else ""
             return f"label {shown(column.index[row])} in column {shown(column.name)}{group}"
@@ -124,7 +124,7 @@ class Study:
         return to_numbers(column, where)
 
 
-def _describe(keys: "dict[Hashable, pd.Index[Any]]", at: int) -> str:
+def _describe(keys: dict[Hashable, pd.Index], at: int) -> str:
     return ", ".join(f"{name}={shown(values[at])}" for name, values in keys.items())
 
 
@@ -139,7 +139,7 @@ def _as_list(frame: pd.DataFrame, names: Any) -> list[Hashable]:
     return [names] if is_one else list(names)
 
 
-def _column_or_level(frame: pd.DataFrame, argument: str, name: Any) -> "pd.Index[Any]":
+def _column_or_level(frame: pd.DataFrame, argument: str, name: Any) -> pd.Index:
     if not isinstance(name, Hashable):
         raise TypeError(f"{argument}={name!r} must be the name of a column or of an index level.")
     if name not in frame and name in frame.index.names:
@@ -191,14 +191,14 @@ def _positions(frame: pd.DataFrame, columns: Any, taken: list[Hashable]) -> Ints
     return slice(None) if numeric.all() else np.flatnonzero(numeric)
 
 
-def _as_labels(column: "pd.Series[Any]") -> "pd.Index[Any]":
+def _as_labels(column: pd.Series) -> pd.Index:
     """Parquet hands back the tuples of a MultiIndex as arrays."""
     if len(column) and isinstance(column.iloc[0], np.ndarray):
         column = column.map(tuple)
     return pd.Index(column, tupleize_cols=False)
 
 
-def _lookup(known: "pd.Index[Any]", asked: "pd.Index[Any]") -> Ints:
+def _lookup(known: pd.Index, asked: pd.Index) -> Ints:
     """Where each of `asked` lies in `known`, or -1. Saving as CSV may have changed its type."""
     codes, distinct = asked.factorize(use_na_sentinel=False)
     places: dict[Any, int] = {}

@@ -19,7 +19,7 @@ class Exog(NamedTuple):
     values: Floats  # covariates × (variables, or 1 if they share them) × rows in the original order
 
 
-def aligned(exog: Any, index: "pd.Index[Any]") -> Exog:
+def aligned(exog: Any, index: pd.Index) -> Exog:
     """A Series, DataFrame or array of covariates, for the rows of `index`."""
     if isinstance(exog, np.ndarray) and exog.ndim in (1, 2) and len(exog) == len(index):
         exog = pd.DataFrame(exog, index, copy=False).rename(columns=lambda k: f"x{k + 1}")

@@ -53,7 +53,7 @@ def _is_clock_time(label: Any) -> bool:
     return isinstance(label, str) and bool(re.match(r"\s*\d{1,2}:\d\d", label))
 
 
-def _elapsed(timeline: Timeline, labels: "pd.Index[Any]", starts: Ints) -> Floats:
+def _elapsed(timeline: Timeline, labels: pd.Index, starts: Ints) -> Floats:
     """The ticks from rows to labels."""
     if timeline.kind in ("positions", "text"):
         index = timeline.labels(np.arange(len(timeline.index)))
@@ -77,7 +77,7 @@ def _elapsed(timeline: Timeline, labels: "pd.Index[Any]", starts: Ints) -> Float
     )
 
 
-def _like(times: Any, labels: "pd.Index[Any]") -> "pd.Index[Any]":
+def _like(times: Any, labels: pd.Index) -> pd.Index:
     """Labels as the same kind of time. Those with no zone are on the index's own clock."""
     if times is None or labels.dtype.kind in "iufb":
         return labels

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,14 +22,12 @@ Span = str | timedelta | np.timedelta64
 Size = int | Span
 Windows = Size | Sequence[Size] | None
 Names = Hashable | Sequence[Hashable] | None
-Covariates: TypeAlias = (
-    "pd.Series[Any] | pd.DataFrame | xr.DataArray | xr.Dataset | NDArray[Any] | Names"
-)
+type Covariates = pd.Series | pd.DataFrame | xr.DataArray | xr.Dataset | NDArray[Any] | Names
 
 # Counts are cut here to fit the kernels' integers; no series is longer.
 LARGEST_COUNT = 2**60
 # The bands of heart-rate variability, in Hz (Task Force of the ESC and NASPE, 1996).
-HRV_BANDS = {"lf": (0.04, 0.15), "hf": (0.15, 0.4)}
+HRV_BANDS = frozendict(lf=(0.04, 0.15), hf=(0.15, 0.4))
 
 
 class Units(TypedDict, total=False):
@@ -147,7 +145,7 @@ def _choice(name: str, value: Any, known: Collection[str]) -> str:
 
 def _bands(name: str, value: Any) -> dict[str, tuple[float, float]]:
     if isinstance(value, str) and value == "hrv":
-        return HRV_BANDS
+        return dict(HRV_BANDS)
     if not isinstance(value, Mapping) or not value:
         raise TypeError(f"{name}={value!r} must be 'hrv', or a dict such as {{'alpha': (8, 12)}}.")
     bands = {}

@@ -22,7 +22,7 @@ class Stamps(NamedTuple):
     times: Any = None  # the labels as a DatetimeIndex, TimedeltaIndex or CFTimeIndex
 
 
-def read_stamps(index: "pd.Index[Any]") -> Stamps:
+def read_stamps(index: pd.Index) -> Stamps:
     if isinstance(index, pd.MultiIndex):
         return Stamps("positions")
     if isinstance(index, pd.CategoricalIndex):
@@ -54,7 +54,7 @@ def read_stamps(index: "pd.Index[Any]") -> Stamps:
     return Stamps("numbers", ticks, _if_any(~np.isfinite(ticks)))
 
 
-def as_times(index: "pd.Index[Any]") -> Any:
+def as_times(index: pd.Index) -> Any:
     """The index as a DatetimeIndex or TimedeltaIndex, or None if it holds no times."""
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex):
         return index

@@ -1,6 +1,7 @@
 """Which rows make which series, in what order, and how far apart they lie."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..kernels.jit import Flags, Floats, Ints
-from ..lazy import lazy
 from .durations import Duration
 from .spacing import median_spacings
 from .stamps import TICK_SECONDS, read_stamps
@@ -20,7 +20,7 @@ from .values import shown
 class Timeline:
     """Rows arranged by group, then by time. Its arrays are in that arrangement."""
 
-    index: "pd.Index[Any]"  # the labels, in the original order
+    index: pd.Index  # the labels, in the original order
     offsets: Ints  # where each group starts, and the number of rows
     order: Ints | None = None  # the original row of each arranged one; None if they are the same
     ticks: NDArray[Any] | None = None  # the abscissa; None if it is `step` times the position
@@ -36,7 +36,7 @@ class Timeline:
     def groups(self) -> int:
         return len(self.offsets) - 1
 
-    @lazy
+    @cached_property
     def clock(self) -> Floats:
         """The abscissa as floats, counted from the start of each group to keep its precision."""
         ticks = self.ticks
@@ -51,7 +51,7 @@ class Timeline:
             origin = np.repeat(ticks[self.offsets[:-1]], np.diff(self.offsets))
         return np.subtract(ticks, origin, out=np.empty(len(ticks)))
 
-    @lazy
+    @cached_property
     def spacings(self) -> Floats:
         """The median step of each group's rows."""
         return median_spacings(self.clock, self.offsets)
@@ -60,7 +60,7 @@ class Timeline:
     def calendar(self) -> str:
         return getattr(self.times, "calendar", None) or "standard"
 
-    @lazy
+    @cached_property
     def clock_shifts(self) -> Floats | None:
         """How far the local clock is ahead of UTC at each row, in ticks; None if it never moves."""
         if getattr(self.times, "tz", None) is None:
@@ -74,7 +74,7 @@ class Timeline:
         """The original row of each arranged one."""
         return rows if self.order is None else self.order[rows]
 
-    def labels(self, rows: Ints) -> "pd.Index[Any]":
+    def labels(self, rows: Ints) -> pd.Index:
         return self.index.take(self.original(rows)).to_flat_index()
 
     def label_array(self, rows: Ints) -> Any:
@@ -175,7 +175,7 @@ class Timeline:
 
 
 def timeline_of(
-    index: "pd.Index[Any]", codes: NDArray[Any] | None = None, chosen: bool = False
+    index: pd.Index, codes: NDArray[Any] | None = None, chosen: bool = False
 ) -> Timeline:
     """The timeline of rows with these labels and group `codes` (0, 1, ...).
 

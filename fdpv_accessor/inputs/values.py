@@ -31,13 +31,13 @@ def is_numeric(dtype: Any) -> bool:
     return bool(pd.api.types.is_numeric_dtype(dtype) or dtype.kind == "b")
 
 
-def holds_numbers(column: "pd.Series[Any]") -> bool:
+def holds_numbers(column: pd.Series) -> bool:
     if column.dtype == object:
         return pd.api.types.infer_dtype(column, skipna=True) in _NUMERIC_OBJECTS
     return is_numeric(column.dtype)
 
 
-def to_numbers(values: "pd.Series[Any]", where: Callable[[int], str] | None = None) -> Numbers:
+def to_numbers(values: pd.Series, where: Callable[[int], str] | None = None) -> Numbers:
     """The values as a NumPy array, missing ones as NaN. `where` describes a row for errors."""
     dtype = values.dtype
     if is_plain(dtype):
@@ -59,7 +59,7 @@ def to_numbers(values: "pd.Series[Any]", where: Callable[[int], str] | None = No
     return converted
 
 
-def _refusal(values: "pd.Series[Any]", row: int, where: Callable[[int], str] | None) -> str:
+def _refusal(values: pd.Series, row: int, where: Callable[[int], str] | None) -> str:
     advice = "Convert them with pd.to_numeric(values, errors='coerce')."
     if values.dtype.kind == "c":
         row, advice = int(np.argmax(values.to_numpy().imag != 0)), "Take their abs() or real part."

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-F = TypeVar("F", bound=Callable[..., Any])
 
 # An unsigned index cannot count from the end, so a loop over it has no branch and vectorises.
 index: Any = np.uint64
@@ -28,7 +27,7 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _SOURCE_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
-def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
+def kernel[F: Callable[..., Any]](function: F, options: dict[str, Any] = _OPTIONS) -> F:
     """A function that Python calls: cached on disk, and run without the GIL."""
     # numba keys its cache on the kernel's own file, and would miss an edit to a helper.
     function.__qualname__ += f"_{_SOURCE_DIGEST}"
@@ -38,23 +37,23 @@ def kernel(function: F, options: dict[str, Any] = _OPTIONS) -> F:
         return cast(F, numba.njit(nogil=True, **options)(function))
 
 
-def scalar_kernel(function: F) -> F:
+def scalar_kernel[F: Callable[..., Any]](function: F) -> F:
     """A `kernel` whose loops are short, as those of a `scalar` are."""
     return kernel(function, _IN_ORDER)
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """A function that is inlined in the kernels that call it, and is plain Python elsewhere."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def scalar(function: F) -> F:
+def scalar[F: Callable[..., Any]](function: F) -> F:
     """A `helper` whose loops are short. Its sums keep their order, so they are not vectorised,
     which would only cost time to compile."""
     return cast(F, register_jitable(forceinline=True, **_IN_ORDER)(function))
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """A `helper` that is too long to inline. Kernels may run each other's copy of it, so its sums
     keep their order: else results would depend, in the last digit, on what was in the cache."""
     return cast(F, register_jitable(**_IN_ORDER)(function))

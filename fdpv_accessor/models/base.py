@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..blocks import NO_ROWS
 from ..inputs.options import Options
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..lazy import lazy
 from ..samples import Clean, Samples
 from ..search.ladder import Rungs
 from ..search.rules import Rules
@@ -76,15 +76,15 @@ class Pieces:
         needed = len(self._left_out) and values.size
         return frozen(ragged.without(values, self._left_out)) if needed else values
 
-    @lazy
+    @cached_property
     def values(self) -> Floats:
         return self._kept(self.samples.values)
 
-    @lazy
+    @cached_property
     def clock(self) -> Floats:
         return self._kept(self.samples.clock)
 
-    @lazy
+    @cached_property
     def exog(self) -> Floats:
         return self._kept(self.samples.exog)
 
@@ -93,7 +93,7 @@ class Pieces:
         """The time of each one's first sample, which may have been an outlier."""
         return self.samples.clock[self.whole[:-1]]
 
-    @lazy
+    @cached_property
     def means(self) -> Floats:
         cleaned, places = self.clean.samples.values, self._left_out
         if not self.samples.bounded or len(places) < len(self.clean.outliers.places):

@@ -49,11 +49,11 @@ class Approaches:
     decays: Floats
 
     @classmethod
-    def of(cls, values: Floats, clock: Floats, cuts: Ints) -> "Approaches":
+    def of(cls, values: Floats, clock: Floats, cuts: Ints) -> Approaches:
         return cls.between(values, clock, cuts[:-1], cuts[1:])
 
     @classmethod
-    def between(cls, values: Floats, clock: Floats, starts: Ints, stops: Ints) -> "Approaches":
+    def between(cls, values: Floats, clock: Floats, starts: Ints, stops: Ints) -> Approaches:
         n, since = (stops - starts)[:, None], clock[starts]
         grid = np.linspace(0, 1, BINS + 1)
         edges = starts[:, None] + np.maximum(

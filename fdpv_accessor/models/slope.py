@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+lazy from scipy.linalg import cho_solve_banded, cholesky_banded
+lazy from scipy.special import stdtrit
 
 from .. import ragged
 from ..kernels.jit import Floats, Ints, frozen
@@ -54,8 +56,6 @@ class Slope(Model):
         """Let lines meet between samples: where the two free lines cross (Hudson 1966)."""
         if not self.options.continuous or not len(free := found.cuts.free):
             return found
-        from scipy.special import stdtrit
-
         found = found.copy()
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
@@ -186,8 +186,6 @@ def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, F
 
     The unknowns are the values at both ends of each line, so the normal equations are tridiagonal.
     """
-    from scipy.linalg import cho_solve_banded, cholesky_banded
-
     joined, n, spread = ~np.isnan(pieces.knots), lines.n, lines.xx[:, 0, 0]
     meets_next = np.append(joined[1:], False)
     left = np.where(joined, pieces.knots, pieces.starts)

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+lazy from scipy.fft import rfft
+lazy from scipy.interpolate import CubicSpline
 
 from .. import ragged
 from ..blocks import Blocks
@@ -45,8 +47,6 @@ def resampled(values: Floats, clock: Floats) -> Even:
     spacing = float(median_spacings(clock, np.array([0, len(clock)]))[0])
     if len(values) < 4 or np.ptp(steps) <= 0.01 * spacing:
         return Even(values, spacing, np.arange(len(values), dtype=float))
-    from scipy.interpolate import CubicSpline
-
     # A pause counts for a few samples only, so that it neither costs memory nor dilutes the power.
     times = np.append(0, np.minimum(steps, 4 * spacing).cumsum())
     distinct, step = np.append(True, steps > 0), spacing / 2
@@ -64,8 +64,6 @@ def resampled(values: Floats, clock: Floats) -> Even:
 
 def periodograms(values: Floats, starts: Ints, length: int) -> Floats:
     """The power at each frequency k / length in Hann frames. A row sums to the variance."""
-    from scipy.fft import rfft
-
     window = np.sin(np.pi * np.arange(length) / length) ** 2 if length > 2 else np.ones(length)
     powers = np.empty((len(starts), length // 2 + 1))
     scales = np.full(length // 2 + 1, 1 / (length * (window @ window)))

@@ -60,7 +60,7 @@ class Curves:
     last: Ints  # the coarsest scale of each
     independent: Floats  # the share of the channels that vary on their own
 
-    def __getitem__(self, rows: Ints) -> "Curves":
+    def __getitem__(self, rows: Ints) -> Curves:
         own = self.octaves[rows], self.last[rows], self.independent[rows]
         return Curves(self.table.take(rows, axis=1), *own)
 

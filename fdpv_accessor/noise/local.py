@@ -1,6 +1,6 @@
 """The noise along a series, from the steps between neighbouring samples."""
 
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..kernels import local
 from ..kernels.blocks import BLOCK, OCTET
 from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.spikes import short_runs
-from ..lazy import lazy
 from ..parallel import share
 
 # The mean fourth power of a peak's height in unit Gaussian noise is 3.04; this has a margin for
@@ -76,13 +75,13 @@ class LocalNoise:
         self.resolution[tied[noisy]] = steps[noisy, count[noisy] // 4]
         self.hold[tied[noisy]] = runs[noisy, count[noisy] // 4]
 
-    @lazy
+    @cached_property
     def octets(self) -> Floats:
         """The mean of each octet, as one row."""
         return self.blocks.octet_means(self.values[None])
 
-    @lazy
-    def _coarse(self) -> "LocalNoise":
+    @cached_property
+    def _coarse(self) -> LocalNoise:
         return LocalNoise(self.octets[0], Blocks(self.blocks.octets))
 
     @property
@@ -91,7 +90,7 @@ class LocalNoise:
         ratio: Floats = OCTET * self._coarse.mean_variance / self.mean_variance
         return ratio
 
-    @lazy
+    @cached_property
     def kurtosis(self) -> Floats:
         """Each series' excess kurtosis. A shock that takes some samples to fade shows in the means
         of several, whose kurtosis is that of the samples over their number."""
@@ -101,7 +100,7 @@ class LocalNoise:
             shocks[shaken] = np.minimum(shocks[shaken], rest)
         return np.maximum(self._peaks(GAUSSIAN_PEAKS), OCTET * shocks)
 
-    def _without_top(self, series: Ints) -> "LocalNoise":
+    def _without_top(self, series: Ints) -> LocalNoise:
         """Of some series, with the sharpest peak of each, and its two neighbours, flattened."""
         values, offsets = ragged.selected(self.values, self.blocks.offsets, series)
         first, last, heights = offsets[:-1], offsets[1:] - 1, np.zeros(len(values))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from ..inputs.values import shown
 from ..kernels.jit import Floats, Ints
 from ..models import model_of
 
-Table: TypeAlias = Mapping[str, Any] | pd.DataFrame
+type Table = Mapping[str, Any] | pd.DataFrame
 
 
 class Stated(NamedTuple):

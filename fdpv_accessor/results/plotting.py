@@ -258,7 +258,7 @@ def _extremes(y: Floats) -> Ints:
     width = len(valid) // STRETCHES
     whole = len(valid) // width * width
     stretches, starts = y[valid[:whole]].reshape(-1, width), np.arange(0, whole, width)
-    kept = [
+    kept: list[Any] = [
         [0],
         starts + stretches.argmin(1),
         starts + stretches.argmax(1),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.special import ndtri
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
@@ -44,7 +45,7 @@ def report(segmentation: Segmentation) -> Segments:
     own = layout.own_cuts(shared)
     channels = (len(own) - 1) // (len(shared) - 1)
 
-    def each(values: "NDArray[Any]") -> "NDArray[Any]":
+    def each(values: NDArray[Any]) -> NDArray[Any]:
         return values if channels == 1 else np.tile(values, channels)
 
     tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
@@ -141,8 +142,6 @@ def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats,
         return p, np.minimum(p * np.bincount(series, ~np.isnan(p))[series], 1), np.zeros(len(p))
     p_adjusted, scores = adjusted(p, signal, found.cuts, segmentation.noise), np.zeros(len(p))
     if len(sudden := (found.p_adjusted[:-1] < p_adjusted).nonzero()[0]):
-        from scipy.special import ndtri
-
         p[sudden], p_adjusted[sudden] = found.p_values[sudden], found.p_adjusted[sudden]
         scores[sudden] = -ndtri(np.maximum(p[sudden], 1e-300) / 2)
     return p, p_adjusted, scores

@@ -81,7 +81,7 @@ def stacked(level: Signal, spread: Signal) -> Signal:
         channels=frozen(channels),
         variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
         kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
-        least=np.max([signal.least for signal in signals], axis=0),
+        least=np.maximum(level.least, spread.least),
         drifting=(level, drifts) if drifts.any() else None,
     )
 

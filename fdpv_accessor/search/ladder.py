@@ -65,7 +65,7 @@ class Rungs:
     gains: Floats  # of its boundaries, in V, as for one parameter
     trends: Floats  # how much the series' own V grows beyond the rung's lengths
 
-    def __getitem__(self, rows: Ints) -> "Rungs":
+    def __getitem__(self, rows: Ints) -> Rungs:
         return Rungs(*(values[rows] for values in vars(self).values()))
 
     @property

@@ -1,6 +1,7 @@
 """Where boundaries may lie, and moving them to the best such place."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.locate import END, PLACES, relocate
 from ..kernels.moments import moment_table
 from ..kernels.room import pack
-from ..lazy import lazy
 from ..parallel import CUT_WORK
 from ..samples import NO_CLOCK
 from .signal import Cuts, Signal
@@ -33,11 +33,11 @@ class Rules:
     pauses: Ints | None = None  # the samples that follow one
 
     @classmethod
-    def of(cls, signal: Signal) -> "Rules":
+    def of(cls, signal: Signal) -> Rules:
         """With no rule but the least size that the signal's noise sets."""
         return cls(signal.offsets, signal.least, NO_CLOCK)
 
-    @lazy
+    @cached_property
     def frame(self) -> Cuts:
         """The boundaries that are given: the ends of the series, and their pauses."""
         at = self.offsets if self.pauses is None else ragged.union(self.offsets, self.pauses)

@@ -1,13 +1,14 @@
 """Step 2: choosing the boundaries to report, and placing them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+lazy from scipy.special import betaincinv, ndtri
 
 from .. import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
-from ..lazy import lazy
 from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder, chi_square_like
 from .pilot import pilot_variances
@@ -47,7 +48,7 @@ class Boundaries:
     knots: Floats  # where its lines meet, and the 95% interval for that, on the clock; or NaN
 
     @classmethod
-    def of(cls, cuts: Cuts) -> "Boundaries":
+    def of(cls, cuts: Cuts) -> Boundaries:
         count = len(cuts.at)
         bounds, unknown = cuts.at[:, None].repeat(2, axis=1), np.full(count, -1)
         return cls(
@@ -61,11 +62,11 @@ class Boundaries:
             np.full((count, 3), np.nan),
         )
 
-    def __getitem__(self, kept: Flags) -> "Boundaries":
+    def __getitem__(self, kept: Flags) -> Boundaries:
         rows = kept.nonzero()[0]
         return Boundaries(*(values.take(rows, axis=0) for values in vars(self).values()))
 
-    def copy(self) -> "Boundaries":
+    def copy(self) -> Boundaries:
         return self[np.ones(len(self.at), bool)]
 
     @property
@@ -99,11 +100,9 @@ class Search:
         # Series whose changes are lagged. Steps would cut each approach into several.
         self.lagged = np.zeros(len(n), bool)
 
-    @lazy
+    @cached_property
     def _test_level(self) -> Floats:
         """The gain, in V, that each series' noise reaches anywhere with chance p1 (Bonferroni)."""
-        from scipy.special import betaincinv
-
         signal, noise = self.signal, self.noise
         places = np.maximum(signal.lengths / noise.correlation_times, 4)
         df_num = signal.df * noise.curves.independent
@@ -120,8 +119,6 @@ class Search:
 
     def description_price(self) -> Floats:
         """For each series, what noise that forgets within the time scale would reach."""
-        from scipy.special import ndtri
-
         signal = self.signal
         if signal.white:
             return np.full(len(signal.lengths), np.inf)
@@ -138,12 +135,12 @@ class Search:
         # Noise that grows less than drift does has none to describe, however bursty it is.
         return price * np.maximum(signal.form.drift / self.growth, 1) ** 2
 
-    @lazy
+    @cached_property
     def growth(self) -> Floats:
         """How much each series' V grows beyond the scale of its fast noise."""
         return self.noise.curves.at(self.signal.blocks.series, self.time_scales * FAST).growth
 
-    @lazy
+    @cached_property
     def drifts(self) -> Flags:
         """The series whose noise does not forget within the time scale."""
         return self.growth > self.signal.form.growth

@@ -1,7 +1,7 @@
 """What the search works on, whatever the model: channels to be fitted by least squares."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from ..kernels.moments import (
     raise_short_variances,
     summarise_segments,
 )
-from ..lazy import lazy
 from ..noise.local import LocalNoise
 from ..parallel import SEGMENT_WORK, share
 
@@ -53,7 +52,7 @@ class Signal:
     stride: int = 1  # samples of the data in each of these
     white: bool = False  # the noise is known to be white, Gaussian and even
     # A channel whose drift is described on its own, and the series in which it drifts.
-    drifting: "tuple[Signal, Flags] | None" = None
+    drifting: tuple[Signal, Flags] | None = None
 
     def __post_init__(self) -> None:
         self.offsets, self.lengths = self.blocks.offsets, self.blocks.lengths
@@ -73,7 +72,7 @@ class Signal:
         least: Ints | int = 3,
         design: Floats = NO_ROWS,
         white: bool = False,
-    ) -> "Signal":
+    ) -> Signal:
         """The signal of one channel."""
         variance, kurtosis, hold = local.variance, local.kurtosis, local.hold
         if white:
@@ -86,15 +85,15 @@ class Signal:
         signal.octets, signal.mean_variance = local.octets, local.mean_variance
         return signal
 
-    @lazy
+    @cached_property
     def octets(self) -> Floats:
         return self.blocks.octet_means(self.channels)
 
-    @lazy
+    @cached_property
     def mean_variance(self) -> Floats:
         return ragged.means(self.variance, self.blocks.firsts)
 
-    def excerpts(self, series: Ints, length: int) -> "Signal":
+    def excerpts(self, series: Ints, length: int) -> Signal:
         """Whole blocks from the middle of some series."""
         count = length // BLOCK
         skipped = (self.blocks.counts[series, None] - count) // 2
@@ -171,14 +170,14 @@ class Cuts:
     at: Ints
     fixed: Flags  # those, and pauses: they are neither moved nor tested
 
-    def __getitem__(self, kept: Flags) -> "Cuts":
+    def __getitem__(self, kept: Flags) -> Cuts:
         return Cuts(self.at[kept], self.fixed[kept])
 
     @property
     def free(self) -> Ints:
         return (~self.fixed).nonzero()[0]
 
-    def joined(self, places: Ints) -> "Cuts":
+    def joined(self, places: Ints) -> Cuts:
         """With free boundaries at more places."""
         if not len(places):
             return self

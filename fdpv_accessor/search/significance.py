@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import ndtri
+lazy from statsmodels.stats.contrast import ContrastResults
 
 from .. import ragged
 from ..kernels.jit import Floats
@@ -31,12 +33,10 @@ class Tests:
     sides: int = 1
 
     @classmethod
-    def blank(cls, segments: int) -> "Tests":
+    def blank(cls, segments: int) -> Tests:
         return cls(*np.full((6, segments), np.nan))
 
     def p_values(self) -> Floats:
-        from statsmodels.stats.contrast import ContrastResults
-
         p, tested = np.full(len(self.statistic), np.nan), ~np.isnan(self.statistic)
         if tested.any():
             test = ContrastResults(
@@ -98,8 +98,6 @@ def adjusted(p: Floats, signal: Signal, cuts: Cuts, noise: Rungs) -> Floats:
     At the best split of m independent samples, a squared z-score is 1 + z² log(1 + m / z²) times
     as likely as at a given one: a closed form of James, James and Siegmund (1987).
     """
-    from scipy.special import ndtri
-
     free, at, out = cuts.free, cuts.at, np.full(len(p), np.nan)
     series, own = ragged.run_of(signal.offsets, at[free]), p[free]
     before, after = at[free] - at[free - 1], at[free + 1] - at[free]

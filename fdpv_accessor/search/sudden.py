@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import fdtrc
 
 from .. import ragged
 from ..blocks import Blocks, Runs
@@ -41,7 +42,7 @@ class Sudden(NamedTuple):
     bounds: Ints  # the two ends of its 95% interval
 
     @classmethod
-    def at(cls, places: Ints, p_values: Floats, p_adjusted: Floats) -> "Sudden":
+    def at(cls, places: Ints, p_values: Floats, p_adjusted: Floats) -> Sudden:
         return cls(places, p_values, p_adjusted, places, places[:, None].repeat(2, axis=1))
 
 
@@ -53,8 +54,6 @@ def find_jumps(signal: Signal, places: Ints, time_scales: Floats, p1: float) -> 
 
     Half of a jump must last a quarter of the time scale, as noise may come in shocks that fade.
     """
-    from scipy.special import fdtrc
-
     series = ragged.run_of(signal.offsets, places)
     inner = (places - signal.offsets[series] >= 2) & (signal.offsets[series + 1] - places >= 2)
     places, series, z = places[inner], series[inner], signal.channels

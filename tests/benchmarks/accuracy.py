@@ -71,9 +71,14 @@ def detectors(model="mean", gaussian=False):
         "fdpv, significant": partial(peers.significant, model=model),
     }
     if not gaussian:
-        return ours | peers.DEFAULT[model] | peers.ROBUST
+        return ours | peers.group("DEFAULT", model) | peers.group("ROBUST")
     told = {"fdpv, iid": peers.ours(model=model, noise="iid")}
-    return ours | told | peers.DEFAULT[model] | (peers.EXACT if model == "mean" else {})
+    return (
+        ours
+        | told
+        | peers.group("DEFAULT", model)
+        | (peers.group("EXACT") if model == "mean" else {})
+    )
 
 
 def scored(detectors, series, score):
@@ -84,7 +89,7 @@ def scored(detectors, series, score):
             found, _ = peers.run(name, detect, runs)
             scores[name] = f"{np.mean([score(changes) for changes in found]):.2f}"
         except ValueError:
-            if name not in peers.ROBUST:
+            if name not in peers.group("ROBUST"):
                 raise
             scores[name] = "error"
     return scores
@@ -157,7 +162,7 @@ def stability(runs=20):
         return series.fdpv.segment(model=model)["start"].iloc[1:]
 
     def peer(series, name):
-        return series.index[np.asarray(peers.ROBUST[name](series.to_numpy()), int)]
+        return series.index[np.asarray(peers.group("ROBUST")[name](series.to_numpy()), int)]
 
     def seconds(times):
         return [(time - ride.index[0]).total_seconds() for time in times]
@@ -257,7 +262,7 @@ def real(folder):
         path.stem: pd.read_csv(path)["value"].interpolate().to_numpy(float)
         for path in sorted((folder / "tcpd").glob("*.csv"))
     }
-    others = peers.GENERAL | {"no change at all": lambda _: []}
+    others = peers.group("GENERAL") | {"no change at all": lambda _: []}
     rows = []
     for name, detect in (detectors() | others).items():
         scores = []

@@ -7,7 +7,6 @@ import sys
 from datetime import date
 from functools import partial
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -16,6 +15,7 @@ sys.path += [str(ROOT / "tests"), str(ROOT / "examples")]
 import accuracy  # noqa: E402
 import matplotlib.pyplot as plt  # noqa: E402
 import paper  # noqa: E402
+import peers  # noqa: E402
 import resources  # noqa: E402
 import speed  # noqa: E402
 import waveforms  # noqa: E402
@@ -23,17 +23,18 @@ import waveforms  # noqa: E402
 import pages  # noqa: E402
 
 PAGE = ROOT / "docs" / "benchmarks.md"
-LIBRARIES = ("numpy", "pandas", "numba", "fastcpd", "skchange", "ruptures")
+LIBRARIES = ("numpy", "pandas", "numba")
 
 
-def machine(*others):
+def machine(environment="peers", others=("fastcpd", "skchange", "ruptures")):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
-    versions = ", ".join(f"{name} {version(name)}" for name in (*LIBRARIES, *others))
+    versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+    theirs = peers.ask(environment, "versions", ("numba", *others))
     return (
         f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "
-        f"with Python {sys.version.split()[0]}, {versions}."
+        f"with Python {sys.version.split()[0]}, {versions}. The peers ran on {theirs}."
     )
 
 
@@ -63,20 +64,17 @@ TABLES = {
     "promise": accuracy.promise,
     "calibration": accuracy.calibration,
     "paper": partial(paper.study, 500),
+    "waveforms-machine": partial(machine, "clasp", ["claspy"]),
+    "waveforms": waveforms.simulated,
     "pictures": pictures,
 }
 
 
 def available(data):
-    tables = TABLES | ({"real": partial(accuracy.real, data)} if data else {})
-    if find_spec("claspy"):
-        tables |= {
-            "waveforms-machine": partial(machine, "claspy"),
-            "waveforms": waveforms.simulated,
-        }
-        if data:
-            tables |= {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
-    return tables
+    if not data:
+        return TABLES
+    labelled = {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
+    return TABLES | {"real": partial(accuracy.real, data)} | labelled
 
 
 def main():
@@ -87,8 +85,7 @@ def main():
     tables = available(args.data)
     if unknown := set(args.tables) - set(tables):
         parser.error(
-            f"no table {sorted(unknown)} among {', '.join(tables)}; "
-            "real recordings need --data, and waveforms need claspy"
+            f"no table {sorted(unknown)} among {', '.join(tables)}; real recordings need --data"
         )
     page = PAGE.read_text(encoding="utf-8")
     shown = [name for name in tables if f"<!-- {name} -->" in page]

@@ -8,7 +8,6 @@ import numba
 import numpy as np
 import pandas as pd
 import peers
-import ruptures
 import xarray as xr
 from accuracy import RIDE
 from scipy.signal import lfilter
@@ -21,15 +20,19 @@ ROUNDS = 3
 SIZES = {"1e3": 10**3, "1e5": 10**5, "1e7": 10**7}
 
 
-def best_times(calls, budget=0.02):
-    """The least time of each call. They take turns, so that a slow spell hits them all."""
+def best_times(calls, budget=0.02, remote=()):
+    """The least time of each call. They take turns, so that a slow spell hits them all.
+
+    The `remote` ones run in another process, and report their own time.
+    """
     best = dict.fromkeys(calls, np.inf)
     for _ in range(ROUNDS):
         for name, call in calls.items():
             until = time.perf_counter() + budget
             while (start := time.perf_counter()) < until:
-                call()
-                best[name] = min(best[name], time.perf_counter() - start)
+                result = call()
+                seconds = result[1] if name in remote else time.perf_counter() - start
+                best[name] = min(best[name], seconds)
     return best
 
 
@@ -52,9 +55,9 @@ def one_core():
 
 def race(ours, theirs, rows):
     """A table row for each of `ours`, beside the fastest of `theirs` in a loop over `rows`."""
-    loops = {name: lambda d=d: [d(x) for x in rows] for name, d in theirs.items()}
+    loops = {name: partial(peer.run, rows) for name, peer in theirs.items()}
     alone = {(name, 1): one_core()(call) for name, call in ours.items()}
-    times, samples = best_times(ours | alone | loops, 0.2), np.size(rows)
+    times, samples = best_times(ours | alone | loops, 0.2, loops), np.size(rows)
     peer = min(theirs, key=times.get)
     return {
         name: {
@@ -79,21 +82,21 @@ def against_peers():
         x = alternating(model, n, length)
         segment = partial(pd.Series(x).fdpv.segment, model=model)
         ours = {f"{model}, A=300": partial(segment, **GIVEN), f"{model}, no tuning": segment}
-        add(ours, peers.FASTEST[model], x, n // length - 1)
+        add(ours, peers.group("FASTEST", model), x, n // length - 1)
 
     x = alternating("mean", 2 * 10**7, 10**5)
     segment = pd.Series(x).fdpv.segment
     assert segment().equals(one_core()(segment)())
     ours = {"mean, A=300": partial(segment, **GIVEN), "mean, no tuning": segment}
-    add(ours, peers.FASTEST["mean"], x, 199)
+    add(ours, peers.group("FASTEST", "mean"), x, 199)
 
     x = alternating("mean", 10**6, 5000)
-    add({"`plsc()`": pd.Series(x).fdpv.plsc}, {"skchange FPOP": peers.fpop}, x, 199)
+    add({"`plsc()`": pd.Series(x).fdpv.plsc}, peers.group("FASTEST", "plsc"), x, 199)
 
     x = alternating("mean", 5000, 900)
     known = partial(pd.Series(x).fdpv.plsc, n_changes=5)
-    kernel = {"ruptures": lambda x: ruptures.KernelCPD("linear").fit_predict(x, n_bkps=5)}
-    assert known()["stop_pos"].tolist() == kernel["ruptures"](x)
+    kernel = peers.group("FASTEST", "five changes")
+    assert known()["start_pos"].tolist()[1:] == kernel["ruptures"](x)
     add({"`plsc(n_changes=5)`": known}, kernel, x, 5)
     return pd.DataFrame(table)
 
@@ -104,7 +107,7 @@ def batches():
         "DataFrame": pd.DataFrame(data.T).fdpv.segment,
         "DataArray": xr.DataArray(data, dims=("cell", "time")).fdpv.segment,
     }
-    rows = race(ours, peers.FASTEST["mean"], data)
+    rows = race(ours, peers.group("FASTEST", "mean"), data)
     return pd.DataFrame([{"2000 series of 1000": name} | row for name, row in rows.items()])
 
 

@@ -1,7 +1,5 @@
 """Accuracy where a rhythm or a waveform changes, beside ClaSP and tuned set-ups of other peers."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import peers
@@ -42,11 +40,7 @@ STEADY = {"steady wave": wave, "steady resonance": resonance}
 UNTUNED = {
     "fdpv spectrum": peers.ours_jointly(model="spectrum"),
     "fdpv meanvar": peers.ours_jointly(model="meanvar"),
-    "ClaSP": peers.clasp,
-}
-CLASP_OPTIONS = {
-    "ClaSP, ACF window": partial(peers.clasp, window_size="acf"),
-    "ClaSP, Euclidean": partial(peers.clasp, distance="euclidean_distance"),
+    "ClaSP": peers.Peer(("CLASP", "ClaSP")),
 }
 
 
@@ -58,14 +52,11 @@ def answers(series, truths, untuned=UNTUNED):
     """Each detector's name, changes and time. A tuned peer gets the setting that covers best."""
     for name, detect in untuned.items():
         yield name, *peers.run(name, detect, series)
-    for name, (detect, settings) in peers.TUNED.items():
+    for name in peers.group("TUNED"):
         if name == "ruptures AR" and series[0].ndim > 1:
             continue
-        names = [", ".join([name, *(f"{k} {v}" for k, v in s.items())]) for s in settings]
-        tried = [
-            (label, *peers.run(label, partial(detect, **setting), series))
-            for label, setting in zip(names, settings, strict=True)
-        ]
+        setups = {f"{name}, {k}": peer for k, peer in peers.group("TUNED", name).items()}
+        tried = [(label, *peers.run(label, peer, series)) for label, peer in setups.items()]
         yield max(tried, key=lambda answer: mean_covering(series, truths, answer[1]))
     yield "no change at all", [[] for _ in series], 0
 
@@ -75,7 +66,7 @@ def simulated():
     series = [draw(rng) for draw in kinds.values() for _ in range(RUNS)]
     truths = [changes if kind in CHANGING else [] for kind in kinds for _ in range(RUNS)]
     rows = []
-    for name, found, seconds in answers(series, truths, UNTUNED | CLASP_OPTIONS):
+    for name, found, seconds in answers(series, truths, UNTUNED | peers.group("CLASP")):
         scores = [
             f1(t, f, sum(SIZES) / 100) if len(t) else not f
             for t, f in zip(truths, found, strict=True)

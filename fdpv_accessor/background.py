@@ -15,6 +15,7 @@ from .samples import LARGEST, Samples
 
 # Before any boundary is known, covariates are fitted within this many equal pieces.
 FIRST_PIECES = 16
+CLEAR = 5.0
 # Cycles and segments are fitted in turn until a cycle moves by this share of its own size.
 TOLERANCE, MOST_ROUNDS = 1e-5, 200
 
@@ -28,6 +29,7 @@ class Cycle:
         steps = np.broadcast_to(phases.steps[chunk.rows], chunk.shape).reshape(-1)
         bins = ragged.spread(phases.bins[groups], sizes)
         turns = steps // bins  # with one divisor, this is much faster than divmod
+        self._odd = chunk.per_sample(turns) & 1 == 1
         self._turns = ragged.distinct(chunk.per_sample(turns))  # the samples that open one
         self.row_bins = np.subtract(steps, np.multiply(turns, bins, out=turns), out=turns)
         self.row_bins += ragged.spread(self.firsts[:-1], sizes)
@@ -71,13 +73,30 @@ class Cycle:
         rises = np.diff(means)[same := series[1:] == series[:-1]]
         trends = np.nan_to_num(ragged.medians(rises, series[1:][same], len(offsets) - 1))
         means[last] += trends[series[last]]
-        self.values = self.means(
-            ragged.in_tiles(lambda tile: values[tile.own] - tile.spread(means), cuts), trimmed=True
-        )
+        centred = ragged.in_tiles(lambda tile: values[tile.own] - tile.spread(means), cuts)
+        self.values = self.means(centred, trimmed=True)
+        left = centred - self.values[self.bins]
+        errors = self.means(np.where(self._odd, left, -left), trimmed=False)
         bins = ragged.lengths_of(self.firsts)
         slopes = np.zeros(len(bins))
         slopes[self.occupied] = trends
         self.values -= slopes.repeat(bins) * ((ragged.ranks(bins) + 0.5) / bins.repeat(bins) - 0.5)
+        for count in np.unique(bins[bins > 4]).tolist():
+            own = self.firsts[:-1][bins == count, None] + np.arange(count)
+            self.values[own] = _clear_harmonics(self.values[own], errors[own])
+
+
+def _clear_harmonics(cycles: Floats, errors: Floats) -> Floats:
+    """Each row of `cycles`, less the harmonics that are no larger than in its `errors`."""
+    waves = np.fft.rfft(cycles)
+    rank = np.arange(waves.shape[1])
+    noise = np.abs(np.fft.rfft(errors)) ** 2
+    noise[:, 0] = 0
+    sums = noise.cumsum(axis=1)
+    lo, hi = np.maximum(rank * 2 // 3 - 2, 0), np.minimum(rank * 3 // 2 + 2, rank[-1])
+    noise = (sums[:, hi] - sums[:, lo]) / (hi - lo)
+    clear = np.abs(waves) ** 2 > CLEAR * noise
+    return np.fft.irfft(waves * clear, cycles.shape[1])
 
 
 def _less(
@@ -134,7 +153,7 @@ class Background:
         cycles = [(cycle.values, cycle.row_bins) for cycle in self._cycles]
         return -_less(np.zeros(chunk.row_offsets[-1]), chunk.row_offsets, cycles, exog, *own)
 
-    def first_guess(self) -> None:
+    def first_guess(self, cleaned: Floats) -> None:
         """A fit that changes in unknown places cannot spoil."""
         samples, n = self._samples, self._samples.lengths
         values = samples.values.clip(-LARGEST, LARGEST) if not samples.bounded else samples.values
@@ -145,16 +164,14 @@ class Background:
                 samples.offsets[owner] + ragged.ranks(counts) * n[owner] // counts[owner],
                 len(values),
             )
-            self._fit_covariates(values, samples.exog[:0], cuts)
+            self._fit_covariates(cleaned, samples.exog[:0], cuts)
         for cycle in self._cycles:
             cycle.first_guess(self.net(values), samples.offsets)
 
-    def fit(self, adjusted: Floats, design: Floats, cuts: Ints, series: Ints | None = None) -> None:
+    def fit(self, adjusted: Floats, design: Floats, cuts: Ints, smooth: bool = False) -> None:
         """Correct the fit by least squares, given the values that it leaves and their segments."""
         n, offsets = self._samples.lengths, self._samples.offsets
-        active = (
-            np.ones(len(n), bool) if series is None else np.bincount(series, minlength=len(n)) > 0
-        )
+        active = np.ones(len(n), bool)
         for _ in range(MOST_ROUNDS):
             if len(self._exog):
                 step = self._fit_covariates(adjusted, design, cuts, active)
@@ -176,7 +193,10 @@ class Background:
                 ]
                 moved |= sizes[0] > TOLERANCE**2 * sizes[1]
             if not (active := active & moved).any():
-                return
+                break
+        for cycle in self._cycles if smooth else ():
+            residuals = Regressions.of(adjusted, design, cuts).residuals(0, adjusted, design, cuts)
+            cycle.first_guess(residuals + cycle.values[cycle.bins], offsets)
 
     def inflations(self, values: Floats, design: Floats, cuts: Ints, knots: Floats) -> Floats:
         """How the error of the coefficients multiplies variances at the start of each segment.

@@ -124,6 +124,7 @@ def _no_segments(model: Model, joint: bool) -> Columns:
         "change_se",
         "p_value",
         "p_adjusted",
+        "window",
         *["share"] * joint,
     )
     return (

@@ -29,8 +29,12 @@ class Regressions:
     @classmethod
     def of(cls, values: Floats, design: Floats, cuts: Ints) -> Regressions:
         """Of one channel, on segments that are not empty."""
-        moments = moment_table(len(cuts) - 1, len(design), 1)
-        given = frozen(values)[None], frozen(design), cuts, moments, kernel_shape(len(design), 1)[1]
+        return cls.between(values, design, cuts[:-1], cuts[1:])
+
+    @classmethod
+    def between(cls, values: Floats, design: Floats, starts: Ints, stops: Ints) -> Regressions:
+        moments, shape = moment_table(len(starts), len(design), 1), kernel_shape(len(design), 1)
+        given = frozen(values)[None], frozen(design), starts, stops, moments, shape[1]
         share(partial(summarise_segments, *given), len(moments), len(values))
         return cls(moments, len(design), 1)
 

@@ -75,11 +75,12 @@ class Clean:
         longest: int = MOST_REACH,
         keep_ends: bool = False,
         skewed: Flags | bool = False,
+        sensor: LocalNoise | None = None,
     ) -> Clean:
         """Clean bursts of at most `longest`. With `keep_ends`, one that ends a series is data."""
         if not samples.bounded:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
-        local = LocalNoise(samples.values, Blocks(samples.offsets))
+        local = LocalNoise(samples.values, Blocks(samples.offsets), sensor)
         outliers = find_outliers(local, longest, skewed)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)
@@ -88,7 +89,7 @@ class Clean:
             values = ragged.in_tiles(lambda tile: uncleaned[tile.own], samples.offsets)
             values[outliers.places] = outliers.medians
             samples = samples.with_values(values)
-            local = LocalNoise(samples.values, local.blocks)
+            local = LocalNoise(samples.values, local.blocks, sensor)
         return cls(samples, local, outliers, robust, uncleaned)
 
     def like(self, samples: Samples) -> Clean:

@@ -9,6 +9,8 @@ from . import ragged
 from .background import Background
 from .blocks import Blocks
 from .chunks import Chunk
+from .inference.known import weigh_known
+from .inference.significance import Evidence, adjusted, weigh
 from .kernels.jit import Flags, Floats, Ints, frozen
 from .noise.outliers import MOST_REACH
 from .request import Request
@@ -97,16 +99,19 @@ class Segmentation:
         self.background = Background(chunk, self.raw, request.phases)
         self.search: Search | None = None
         self.noise: Rungs
+        self.tested: Signal | None = None
         self.unmixed: Floats | None = None
         # Where the signal is in frames: the shared sample at which each starts, and the given
         # boundaries of segments that are too short to have a frame of their own.
         self._frame_starts: Ints = np.empty(0, np.int64)
         self._untested: Ints = np.empty(0, np.int64)
         self._skewed: Flags | bool = False
+        self._sensor = None
         if self.background:
             # Rain less a cycle no longer rests on 0, but its large values are still no artefacts.
-            self._skewed = ~np.isnan(Clean.of(self.raw, robust=False).outliers.bound)
-            self.background.first_guess()
+            raw = Clean.of(self.raw, robust=True)
+            self._skewed, self._sensor = ~np.isnan(raw.outliers.bound), raw.local
+            self.background.first_guess(raw.samples.values)
         self.prepare()
 
     def prepare(self) -> None:
@@ -119,7 +124,12 @@ class Segmentation:
             else MOST_REACH
         )
         self.clean = Clean.of(
-            self.net, self.request.robust, longest, bool(options.n_changes), self._skewed
+            self.net,
+            self.request.robust,
+            longest,
+            bool(options.n_changes),
+            self._skewed,
+            self._sensor,
         )
         for name in ("plain", "signal", "rules"):
             self.__dict__.pop(name, None)
@@ -206,17 +216,38 @@ class Segmentation:
         self.find()
         # A regression takes the covariates' common effect only as a start.
         if self.background and (self.request.phases or not self.model.regresses):
-            cuts = self.found.at
-            self.refit(self.layout.own_cuts(self.shared(cuts)))
+            self.refit(self.layout.own_cuts(self.shared(self.changes().at)), smooth=True)
             self.find()
-            if len(moved := np.setxor1d(cuts, self.found.at, assume_unique=True)):
-                series = None if self.layout.joint else ragged.run_of(self.signal.offsets, moved)
-                self.refit(self.layout.own_cuts(self.shared(self.found.at)), series)
+            self.tested = self.signal
+            self.refit(self.layout.own_cuts(self.shared(self.found.at)))
 
-    def refit(self, cuts: Ints, series: Ints | None = None) -> None:
+    def evidence(self, inflations: Floats | None = None) -> Evidence:
+        signal, found = self.tested or self.signal, self.found
+        if self.request.known is not None:
+            return weigh_known(signal, found.cuts, *self._searched, inflations)
+        knots = found.knots[:, 0] if signal.form.continuous else None
+        own = weigh(signal, found.cuts, knots, inflations=inflations)
+        return own.or_stronger(Evidence(*found.lagged.T))
+
+    def changes(self) -> Cuts:
+        """The boundaries that are significant, and those that are given."""
+        if self.signal.white:
+            return self.found.cuts
+        if self.request.known is not None:
+            return self._searched[0]
+        return self._significant(self.found)[0]
+
+    def _significant(self, found: Boundaries) -> tuple[Cuts, Evidence]:
+        evidence = weigh(self.signal, found.cuts).or_stronger(Evidence(*found.lagged.T))
+        p = adjusted(evidence, ragged.run_of(self.signal.offsets, found.at))
+        kept = found.fixed | (p < self.request.options.p1)
+        return found.cuts[kept], evidence[kept]
+
+    def refit(self, cuts: Ints, smooth: bool = False) -> None:
         """Fit the background of some or all series with segments, given among their own samples."""
         samples = self.clean.samples
-        self.background.fit(samples.values, self.model.design(samples), ragged.union(cuts), series)
+        given = samples.values, self.model.design(samples), ragged.union(cuts)
+        self.background.fit(*given, smooth)
         self.prepare()
 
     def find(self) -> None:
@@ -225,8 +256,9 @@ class Segmentation:
             cuts = self.rules.frame.joined(self.to_signal(self._known))
             cuts.fixed[cuts.at.searchsorted(self.to_signal(self._untested))] = True
             self.describe(cuts)
-            if own := self.model.at_known_times(self.signal, cuts, self.layout.clock):
-                self.signal, self.noise = own
+            if not self.signal.white:
+                search = Search(self.signal, self.rules, None, options.p1)
+                self._searched = self._significant(search.boundaries())
             return
         windows = None
         if options.A:

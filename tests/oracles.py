@@ -259,10 +259,10 @@ def marginal_variance(variances, octave, length):
 
 def fit_noise(variances, df, shapes, prices):
     """The mean and the variance of the log variance at each scale, over all models."""
-    scales, top = len(df), len(list(itertools.takewhile(lambda own: own > 0, df)))
+    scales, top = len(df), np.count_nonzero(df * 2 ** np.arange(len(df)) > df[0] / 10)
     if not top:
         return np.zeros(scales), np.full(scales, 2.0)
-    v, df, deviances, logs, errors = variances[:top], df[:top], [], [], []
+    v, df, deviances, logs, errors = variances[:top], 1 / (1 / df[:top] + 1 / 1000), [], [], []
     for free, (kind, shape) in itertools.product(range(top), enumerate(shapes)):
         factor = np.average(v[free:] / shape[: top - free], weights=df[free:])
         model = np.append(v[:free], factor * shape[: scales - free])

@@ -13,7 +13,16 @@ from signals import changes, example, white, with_changes
 NUMBERS = ["n", "mean", "std", "change", "p_value", "start_pos", "stop_pos"]
 COLUMNS = [
     *("start", "end", "duration", "n", "mean", "std", "level", "change", "change_se", "p_value"),
-    *("p_adjusted", "significant", "start_lo", "start_hi", "n_outliers", "start_pos", "stop_pos"),
+    *(
+        "p_adjusted",
+        "significant",
+        "window",
+        "start_lo",
+        "start_hi",
+        "n_outliers",
+        "start_pos",
+        "stop_pos",
+    ),
 ]
 
 

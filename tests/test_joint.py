@@ -79,11 +79,7 @@ def test_containers_agree(name, tmp_path):
 
 @pytest.mark.parametrize("extra", ["constant", "repeated", "rescaled", "missing"])
 @pytest.mark.parametrize("name", [*MODELS, *CASES])
-def test_an_idle_channel_changes_nothing(name, extra, request):
-    if (name, extra) == ("spectrum", "constant") or (
-        name == "variance" and extra in ("repeated", "rescaled")
-    ):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="it moves a boundary"))
+def test_an_idle_channel_changes_nothing(name, extra):
     frame, options = channels(name)
     table = frame.fdpv.segment(joint=True, **options)
     values = {"constant": 0.1, "repeated": frame["a"], "rescaled": 32 + 1.8 * frame["a"]}

@@ -88,7 +88,7 @@ def table(z, x, cuts, noise=None, scratch=1):
     count, grid = len(cuts) - 1, Blocks(cuts[[0, -1]])
     m = moments.moment_table(count + scratch, len(x), len(z))
     if len(x):
-        moments.summarise_segments(z, x, cuts, m, shape(z, x)[1], 0, count)
+        moments.summarise_segments(z, x, cuts[:-1], cuts[1:], m, shape(z, x)[1], 0, count)
     else:
         ones = frozen(np.ones((1, grid.firsts[-1])))
         moments.average_segments(z, grid.octet_means(z), ones, grid.table, cuts, m, 0, count)
@@ -284,7 +284,7 @@ def test_raise_short_variances(rng, kind):
     m = table(z, x, cuts, np.ones(cuts[-1]))
     moments.raise_short_variances(z, cuts, m)
     for got, (a, b) in zip(m[:, moments.LOCAL_VARIANCE], pairwise(cuts), strict=False):
-        close(got, max((np.diff(z[:, a:b]) ** 2).mean() / 2, 1) if 3 <= b - a <= 31 else 1)
+        close(got, max(z[:, a:b].var(axis=1, ddof=1).mean(), 1) if 3 <= b - a <= 15 else 1)
 
 
 def test_a_collinear_regressor_has_no_coefficient(rng):

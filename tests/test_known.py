@@ -12,7 +12,6 @@ from test_models import (
     assert_same,
     background,
     case,
-    marked,
     through_csv,
 )
 
@@ -30,7 +29,7 @@ def any_case(name):
     return case(name) if name in CASES else (example(name), {"model": name})
 
 
-@pytest.mark.parametrize("name", marked(NAMES))
+@pytest.mark.parametrize("name", NAMES)
 def test_clear_changes_are_significant(name):
     series, options = any_case(name)
     assert (series.fdpv.segment(at=TIMES[CHANGES], **options)["p_adjusted"][1:] < 0.01).all()

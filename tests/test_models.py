@@ -20,12 +20,6 @@ TIMES = pd.date_range("2026-03-01", periods=1000, freq="s", name="time")
 SIZES = (300, 400, 300)
 BANDS = {"slow": (0.02, 0.15), "fast": (0.15, 0.4)}
 CASES = ("meanvar", "regression", "response", "spectrum", "bands", "knots")
-# Long frames are few, and those that straddle a change look like slow noise.
-FEW_FRAMES = pytest.mark.xfail(strict=True, reason="12 dB in a band is not always significant")
-
-
-def marked(names):
-    return [pytest.param(name, marks=[FEW_FRAMES] if name == "bands" else []) for name in names]
 
 
 def case(name, seed=0):
@@ -129,7 +123,7 @@ def test_finds_the_changes(name):
     assert_allclose(table["mean"], series.groupby(series.fdpv.labels(table)).mean())
 
 
-@pytest.mark.parametrize("name", marked(CASES))
+@pytest.mark.parametrize("name", CASES)
 def test_clear_changes_are_significant(name):
     for series, options in (case(name, seed) for seed in range(4)):
         assert series.fdpv.segment(**options)["significant"].tolist() == [False, True, True]
@@ -203,7 +197,7 @@ def test_a_pause_starts_an_untested_segment(name):
     assert series.fdpv.fitted(table, **background(options))[series.notna()].notna().all()
 
 
-@pytest.mark.parametrize("name", marked(CASES))
+@pytest.mark.parametrize("name", CASES)
 def test_changes_beside_a_pause_are_significant(name):
     series, options = case(name)
     series.iloc[480:540] = np.nan
@@ -221,7 +215,7 @@ def test_limits_on_the_boundaries(name):
     assert (series.fdpv.segment(p1=0.9, p2=1e-4, **options)["p_value"][1:] < 1e-4).all()
 
 
-@pytest.mark.parametrize("name", marked(CASES))
+@pytest.mark.parametrize("name", CASES)
 def test_a_time_scale(name):
     series, options = case(name)
     table = series.fdpv.segment(A="60s", **options)

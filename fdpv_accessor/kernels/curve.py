@@ -44,12 +44,13 @@ def fit_noise(
     kinds, scales = shapes.shape[1], curves.shape[2]
     for r in range(len(sums)):
         top, variance, tail, saturated = 0, 0.0, 0.0, 0.0
-        while top < scales and sums[r, DF, index(top)] > 0:
+        while top < scales and sums[r, DF, index(top)] * (1 << top) > 0.1 * sums[r, DF, 0]:
             j, top = index(top), top + 1
             fall = VALUES_FOR_A_FALL / (VALUES_FOR_A_FALL + sums[r, DF, j] / (fitted[r] + 1))
             floor = max(variance * fall * (fitted[r] > 0), LEAST_RELATIVE)
             variance = max(sums[r, ENERGY, j] / max(sums[r, PAIRS, j], 1.0) / channels, floor)
-            df = work[_DF, j] = sums[r, DF, j] * independent[r] * channels
+            df = sums[r, DF, j] * independent[r] * channels
+            df = work[_DF, j] = df / (1 + df / 1000)
             work[_WEIGHTED, j], work[_LOG, j] = df * variance, math.log(variance)
             work[_STARTING, j] = 0.0
             tail, saturated = tail + df, saturated + df * work[_LOG, j]

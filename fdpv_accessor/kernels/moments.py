@@ -18,6 +18,8 @@ from .jit import Floats, Ints, helper, index, kernel, routine, scalar, scalar_ke
 COUNT, LOCAL_VARIANCE, MEANS = 0, 1, 2
 # A regressor has no coefficient where the others leave less than this share of its variance.
 COLLINEAR = 1e-10
+# A segment of under half a block can be a burst of noise that the block hides.
+BRIEF = BLOCK // 2
 
 
 def moment_table(rows: int, q: int, c: int) -> Floats:
@@ -194,10 +196,10 @@ def copy_row(m: Floats, source: int, target: int) -> None:
 
 @kernel
 def summarise_segments(
-    z: Floats, x: Floats, cuts: Ints, m: Floats, c: int | None, first: int, stop: int
+    z: Floats, x: Floats, starts: Ints, stops: Ints, m: Floats, c: int | None, first: int, stop: int
 ) -> None:
     for k in range(first, stop):
-        summarise(z, x, cuts[k], cuts[k + 1], m, k, c)
+        summarise(z, x, starts[k], stops[k], m, k, c)
 
 
 @scalar_kernel
@@ -227,15 +229,15 @@ def average_segments(
 
 @scalar_kernel
 def raise_short_variances(z: Floats, cuts: Ints, m: Floats) -> None:
-    """Give each segment of 3 to 31 samples at least half the mean square of its own steps."""
+    """Give each segment of 3 to 15 samples at least the variance of its own samples."""
     for k in range(len(cuts) - 1):
         lo, n, total = cuts[k], cuts[k + 1] - cuts[k], 0.0
-        if 2 < n < BLOCK:
+        if 2 < n < BRIEF:
             for c in range(len(z)):
-                for i in range(n - 1):
-                    step = z[c, index(lo + i + 1)] - z[c, index(lo + i)]
-                    total += step * step
-            m[k, LOCAL_VARIANCE] = max(m[k, LOCAL_VARIANCE], total / (2 * len(z) * (n - 1)))
+                for i in range(n):
+                    deviation = z[c, index(lo + i)] - m[k, MEANS + c]
+                    total += deviation * deviation
+            m[k, LOCAL_VARIANCE] = max(m[k, LOCAL_VARIANCE], total / (len(z) * (n - 1)))
 
 
 @scalar_kernel

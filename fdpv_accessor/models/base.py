@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .. import ragged
 from ..blocks import NO_ROWS
+from ..inference.chow import Tests
 from ..inputs.options import Options
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints, frozen
@@ -17,8 +18,7 @@ from ..samples import Clean, Samples
 from ..search.ladder import Rungs
 from ..search.rules import Rules
 from ..search.selection import Boundaries
-from ..search.signal import Cuts, Form, Signal
-from ..search.significance import Tests
+from ..search.signal import Form, Signal
 
 Columns = dict[str, NDArray[Any]]
 
@@ -172,12 +172,6 @@ class Model(ABC):
         `found` must stay as it is, since it may be refined again when some have been dropped.
         """
         return found
-
-    def at_known_times(
-        self, signal: Signal, cuts: Cuts, clock: Floats
-    ) -> tuple[Signal, Rungs] | None:
-        """What is tested at given boundaries, and its noise, if that is not the signal as it is."""
-        return None
 
     def classical_tests(self, pieces: Pieces) -> Tests | None:
         """The tests of `noise="iid"`, if they are not the F-tests of the signal."""

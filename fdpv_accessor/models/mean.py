@@ -8,6 +8,8 @@ from ..samples import Clean
 from ..search.signal import Signal
 from .base import DATA, Columns, Model, Pieces, Unit, levels
 
+POWER = 0.4
+
 
 def stabilised(clean: Clean) -> Clean:
     """Series that rest on a bound, as the square root of their distance from it.
@@ -18,7 +20,7 @@ def stabilised(clean: Clean) -> Clean:
     if not clean.robust or np.isnan(bounds).all():
         return clean
     distances = samples.values - ragged.spread(bounds, samples.lengths)
-    roots = np.copysign(np.sqrt(np.abs(distances)), distances)
+    roots = np.copysign(np.abs(distances) ** POWER, distances)
     return clean.like(samples.with_values(np.where(np.isnan(roots), samples.values, roots)))
 
 

@@ -1,7 +1,7 @@
 """Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,9 +27,6 @@ SHIFTS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
 CLEAR_GAP = 3.0
-# A curve also fits slow noise, which a test must see. So it is taken out of the noise only if it
-# gains this many times the variance that it leaves, which is rare for a random walk.
-CLEAR_APPROACH = 100.0
 TIME = Unit(per="time")
 
 
@@ -217,11 +214,6 @@ class Response(Model):
         best = places[np.arange(len(free)), totals.argmax(axis=1)]
         return best, lags, gaps.sum(axis=0)
 
-    def at_known_times(
-        self, signal: Signal, cuts: Cuts, clock: Floats
-    ) -> tuple[Signal, Rungs] | None:
-        return None if signal.white else plateaus(signal, cuts, clock)
-
     def fit(self, pieces: Pieces) -> Columns:
         given = pieces.values, pieces.clock, pieces.cuts
         fits = Approaches.of(*given)
@@ -245,25 +237,6 @@ class Response(Model):
         since, gap, tau = fits["curve"][segment].T
         curve: Floats = fits["level"][segment] + gap * np.exp(np.minimum((since - clock) / tau, 0))
         return curve
-
-
-def plateaus(signal: Signal, cuts: Cuts, clock: Floats) -> tuple[Signal, Rungs]:
-    """The signal with its clear approaches taken out, and its noise, to test known boundaries."""
-    at, n, channels = cuts.at, np.diff(cuts.at), signal.channels.copy()
-    segment, opens, inflation = ragged.owners(n), np.isin(at[:-1], signal.offsets), np.ones(len(n))
-    for values, flat in zip(signal.channels, channels, strict=True):
-        fit = Approaches.of(values, clock, at)
-        residuals = fit.residuals(values, clock, at)
-        curves = values - residuals
-        noise = _residual_noise(residuals, at, opens, True)
-        clear = ragged.moments(frozen(curves), at)[1] > CLEAR_APPROACH * noise
-        clear &= n >= Response.least_size
-        flat -= (curves - fit.level[segment]) * clear[segment]
-        inflation = np.where(clear, np.maximum(inflation, n * fit.unit_variances()[0]), inflation)
-    signal = replace(signal, channels=frozen(channels))
-    # A plateau is less certain than a mean, the more so if its approach is cut short.
-    variance = signal.variance * ragged.means(inflation[segment], signal.blocks.edges)
-    return replace(signal, variance=variance), noise_within(signal, cuts, searched=False)
 
 
 def _gone_back(found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Ints:

@@ -7,6 +7,7 @@ lazy from scipy.linalg import cho_solve_banded, cholesky_banded
 lazy from scipy.special import stdtrit
 
 from .. import ragged
+from ..inference.chow import test_boundaries
 from ..kernels.jit import Floats, Ints, frozen
 from ..least_squares import Regressions
 from ..noise.local import LocalNoise
@@ -16,7 +17,6 @@ from ..search.ladder import Rungs, noise_within
 from ..search.rules import Rules
 from ..search.selection import Boundaries, weakest
 from ..search.signal import Form, Signal
-from ..search.significance import test_boundaries
 from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
 
 KNOTS = ("knot", "knot_lo", "knot_hi")

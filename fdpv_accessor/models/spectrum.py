@@ -180,11 +180,17 @@ class Spectrum(Model):
             evens = [self._even(row, samples.clock[:n]) for row in rows]
             edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places
             slowest = _resolutions(edges).min()
-            rows, length = np.array([even.values for even in evens]), max(int(2 / slowest), 8)
+            rows = np.array([even.values for even in evens])
+            length = max(
+                int(np.clip(rows.shape[1] / FRAMES_PER_SERIES, 1 / slowest, 2 / slowest)), 8
+            )
             hop = max(int(min(length, rows.shape[1]) * n / rows.shape[1] / HOPS), 1)
         else:
             length, places = _frame_length(rows) if n > LEAST_FRAME else n, None
             hop = max(length // HOPS, 1)
+            rare = np.diff(clean.outliers.places.searchsorted(samples.offsets)) < n / length / 2
+            rows = np.where(rare[:, None], samples.values.reshape(-1, n), rows)
+        rows = rows - rows[:, :1]  # so that a constant has no power, not even from rounding
         length, centres = min(length, rows.shape[1]), np.arange(max(n // hop, 1)) * hop + hop // 2
         centres = centres if places is None else places[centres].astype(np.int64)
         starts = np.clip(centres - length // 2, 0, rows.shape[1] - length)

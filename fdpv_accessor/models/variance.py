@@ -6,6 +6,7 @@ import numpy as np
 
 from .. import ragged
 from ..blocks import NO_ROWS
+from ..inference.chow import Tests
 from ..kernels.jit import Floats, frozen
 from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
 from ..least_squares import Regressions
@@ -15,7 +16,6 @@ from ..samples import Clean
 from ..search.rules import Rules
 from ..search.selection import Search
 from ..search.signal import Form, Signal
-from ..search.significance import Tests
 from .base import DATA, Columns, Cost, Model, Pieces, Unit, before, levels
 
 # E √|Z| for a unit Gaussian Z.

@@ -25,7 +25,7 @@ BRIEF_RUN = 7
 class LocalNoise:
     """The noise of one channel of many series, in blocks."""
 
-    def __init__(self, values: Floats, blocks: Blocks) -> None:
+    def __init__(self, values: Floats, blocks: Blocks, sensor: LocalNoise | None = None) -> None:
         self.values, self.blocks = values, blocks
         count, series = int(blocks.firsts[-1]), len(blocks.lengths)
         self.steps = np.empty((6, count))
@@ -33,7 +33,9 @@ class LocalNoise:
         # Where ties are common and the data flicker: the sensor's step, and how long it holds one.
         self.resolution, self.hold = np.zeros(series), np.zeros(series, np.int64)
         ties = ragged.sums(self.steps[local.TIES], blocks.firsts)
-        if len(tied := (ties > TIED_SHARE * blocks.lengths).nonzero()[0]):
+        if sensor is not None:
+            self.resolution, self.hold = sensor.resolution, sensor.hold
+        elif len(tied := (ties > TIED_SHARE * blocks.lengths).nonzero()[0]):
             self._study_ties(tied)
         pooled = np.empty((2, count))
 

@@ -76,9 +76,17 @@ def find_outliers(
         return ragged.lengths_of(places.searchsorted(blocks.offsets))
 
     (places, medians), reach = search(found.reach), found.reach
+    needed = _reach(places, local)
+    if longest > LEAST_REACH:
+        # One excursion of three samples is an event. If there are more, they are the sensor's way.
+        triples = search(reach + 1)
+        repeated = counts(triples[0]) - counts(places) >= 2 * (LEAST_REACH + 1)
+        if repeated.any():
+            reach = reach + repeated
+            places, medians = search(reach)
     if not len(places):
         return found
-    if ((wider := np.minimum(_reach(places, local), longest)) > reach).any():
+    if ((wider := np.clip(needed, reach, longest)) > reach).any():
         more = search(wider)
         # If most of what a wide median removes comes in long runs, those are signal.
         reach = np.where(counts(more[0]) <= 3 * counts(places), wider, reach)

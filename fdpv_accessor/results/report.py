@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-lazy from scipy.special import ndtri
 
 from .. import ragged
+from ..inference.chow import Tests, test_boundaries
+from ..inference.evidence import Sites
+from ..inference.significance import adjusted, search_tries
 from ..kernels.jit import Flags, Floats, Ints
 from ..models.base import Columns, Pieces, Unit, before
 from ..models.slope import KNOTS
 from ..search.ladder import noise_within
 from ..search.signal import Cuts
-from ..search.significance import Tests, adjusted, test_boundaries
 from ..segmentation import Segmentation
 
 
@@ -49,6 +50,7 @@ def report(segmentation: Segmentation) -> Segments:
         return values if channels == 1 else np.tile(values, channels)
 
     tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
+    plain_statistic = tests.statistic
     n = ragged.lengths_of(own)
     filled = n > 0
     cuts, own_knots = own[ragged.distinct(own)], each(knots[:, 0])[filled]
@@ -87,12 +89,10 @@ def report(segmentation: Segmentation) -> Segments:
     summaries = _summaries(segmentation, own)
     if pieces.cuts is cuts and pieces.samples.values is segmentation.chunk.values:
         pieces.means = summaries["mean"][filled]
-    p, p_adjusted, sudden = _p_values(segmentation, tests)
-    columns = _fits(
-        segmentation, pieces, filled, each(tests.statistic * tests.df_num), each(sudden), inflations
-    )
+    p, p_adjusted, windows = _p_values(segmentation, tests, plain_statistic)
+    columns = _fits(segmentation, pieces, filled, each(tests.statistic * tests.df_num), inflations)
     columns |= summaries
-    columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted)}
+    columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted), "window": each(windows)}
     columns["significant"] = columns["p_adjusted"] < segmentation.request.options.p1
     columns |= _positions(segmentation, shared, channels)
     if KNOTS[0] in segmentation.model.columns:  # as ticks from the segment's first sample
@@ -134,17 +134,31 @@ def _allow_for_covariates(
     return replace(tests, statistic=statistic), factors[1]
 
 
-def _p_values(segmentation: Segmentation, tests: Tests) -> tuple[Floats, Floats, Floats]:
-    """Each boundary's p-value, the same adjusted, and its z-score if its shape is what tells."""
-    found, signal, p = segmentation.found, segmentation.signal, tests.p_values()
-    if segmentation.request.known is not None:  # Bonferroni
-        series = ragged.run_of(signal.offsets, found.at[:-1])
-        return p, np.minimum(p * np.bincount(series, ~np.isnan(p))[series], 1), np.zeros(len(p))
-    p_adjusted, scores = adjusted(p, signal, found.cuts, segmentation.noise), np.zeros(len(p))
-    if len(sudden := (found.p_adjusted[:-1] < p_adjusted).nonzero()[0]):
-        p[sudden], p_adjusted[sudden] = found.p_values[sudden], found.p_adjusted[sudden]
-        scores[sudden] = -ndtri(np.maximum(p[sudden], 1e-300) / 2)
-    return p, p_adjusted, scores
+def _p_values(
+    segmentation: Segmentation, tests: Tests, plain: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Each boundary's p-value, the same adjusted, and its window."""
+    found, signal, known = segmentation.found, segmentation.signal, segmentation.request.known
+    series = ragged.run_of(signal.offsets, found.at[:-1])
+    if not signal.white and (segmentation.search is not None or known is not None):
+        evidence = segmentation.evidence(np.fmax(plain / tests.statistic, 1))[
+            np.arange(len(series))
+        ]
+        p_adjusted = adjusted(evidence, series, known is not None)
+        doubted = ((found.doubts[:-1] > 0) & ~np.isnan(p_adjusted)).nonzero()[0]
+        typical = ragged.medians(p_adjusted[doubted], series[doubted], len(signal.lengths))
+        floor = np.minimum(found.doubts[doubted] * 0.999, typical[series[doubted]])
+        p_adjusted[doubted] = np.maximum(p_adjusted[doubted], floor)
+        return evidence.p_values, p_adjusted, evidence.windows * signal.stride
+    sites, p = Sites.of(found.cuts, signal.offsets), tests.p_values()
+    p_adjusted, windows = np.full((2, len(p)), np.nan)
+    windows[sites.rows] = sites.shorter * signal.stride
+    if known is not None:  # Bonferroni
+        return p, np.minimum(p * np.bincount(series, ~np.isnan(p))[series], 1), windows
+    own = p[sites.rows]
+    tries = search_tries(own, signal, sites, 1.0 * signal.lengths[sites.series])
+    p_adjusted[sites.rows] = np.maximum(-np.expm1(-own * tries), own)
+    return p, p_adjusted, windows
 
 
 def _fits(
@@ -152,7 +166,6 @@ def _fits(
     pieces: Pieces,
     filled: Flags,
     squares: Floats,
-    scores: Floats,
     inflations: Floats,
 ) -> Columns:
     """The model's columns in the user's units, missing where a channel has no sample."""
@@ -162,8 +175,6 @@ def _fits(
     # The change of several parameters is the length of a vector, whose error the test implies.
     errors = fits["change_se"] if "change_se" in fits else size / np.sqrt(squares[filled])
     errors = fits["change_se"] = errors * np.sqrt(inflations)
-    if np.count_nonzero(scores):
-        np.minimum(errors, size / scores[filled], out=errors, where=scores[filled] > 0)
     fits["change"][pieces.opens | ~before(filled)[filled]] = np.nan
     errors[np.isnan(fits["change"])] = np.nan
 

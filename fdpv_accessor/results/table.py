@@ -20,7 +20,15 @@ LABELS = ("start", "end", "start_lo", "start_hi")
 def column_names(model: Model, joint: bool = False) -> tuple[str, ...]:
     return (
         *("start", "end", "duration", "n", "mean", "std", *model.columns, "change", "change_se"),
-        *("p_value", "p_adjusted", "significant", *["share"] * joint, "start_lo", "start_hi"),
+        *(
+            "p_value",
+            "p_adjusted",
+            "significant",
+            "window",
+            *["share"] * joint,
+            "start_lo",
+            "start_hi",
+        ),
         *("n_outliers", "start_pos", "stop_pos"),
     )
 

@@ -8,10 +8,9 @@ from .. import ragged
 from ..blocks import Blocks
 from ..inputs.options import Options
 from ..kernels.blocks import BLOCK
-from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..kernels.local import LEAST_VARIANCE, ROUNDING
+from ..kernels.jit import Flags, Floats, frozen
+from ..kernels.local import LEAST_VARIANCE
 from ..noise.local import LocalNoise
-from .pilot import CORRELATED
 from .rules import Rules
 from .selection import Search
 from .signal import Signal
@@ -20,33 +19,15 @@ from .signal import Signal
 MOST_CHANNELS = 2000
 # A window with over this many times the usual energy may hold a change, and is scaled down to that.
 USUAL_ENERGY = 4.0
+SPREAD_MEMORY = 2.0
+MOST_STEPS = 4096
+UNEVEN = 1.5
 
 
-def _derivatives(signal: Signal) -> tuple[Floats, Ints]:
-    """The channels' filtered derivatives in standard form, and where each series' windows start.
-
-    The window is about the cube root of the length: long enough to show most of a short memory,
-    and short enough that few windows hold a change.
-    """
-    octaves = ragged.octaves(np.cbrt(signal.lengths * signal.stride) / signal.stride)
-    runs = signal.blocks.runs(octaves)
-    means, firsts = signal.blocks.means(runs, signal.channels, signal.octets), runs.firsts
-    order, counts = 1 + signal.form.lines, ragged.lengths_of(firsts)
-    steps = np.zeros_like(means)
-    steps[:, order:] = np.diff(means, order)
-    steps[:, ragged.ranks(counts) < order] = 0
-    return steps * ragged.spread(np.sqrt((1 << octaves) / (4 * order - 2)), counts), firsts
-
-
-def _scales(signal: Signal, steps: Floats, firsts: Ints) -> Floats:
-    """For each series of one channel, 1 over the noise of its `_derivatives`; 0 if constant."""
-    local, counts = signal.mean_variance, ragged.lengths_of(firsts)
-    variance = np.pi / 2 * (ragged.sums(np.abs(steps[0]), firsts) / np.maximum(counts - 1, 1)) ** 2
-    moves = variance > (ROUNDING * signal.channels[0, signal.offsets[:-1]]) ** 2
-    # Few windows, or sparse events, can make the derivative's own spread much too small.
-    variance = (
-        np.maximum(local, variance * 1e-12) if signal.white else np.maximum(variance, local / 4)
-    )
+def _scales(signal: Signal, variance: Floats) -> Floats:
+    """For each series of one channel, 1 over the root of a variance; 0 if it is constant."""
+    values, starts = signal.channels[0], signal.offsets[:-1]
+    moves = np.maximum.reduceat(values, starts) > np.minimum.reduceat(values, starts)
     return np.where(moves, 1 / np.sqrt(variance), 0)
 
 
@@ -70,10 +51,9 @@ def stacked(level: Signal, spread: Signal) -> Signal:
     """
     signals, (slow, drifts) = (level, spread), _slow_noise(level)
     channels, variance = np.empty((len(signals), level.offsets[-1])), np.zeros(len(level.variance))
-    for row, signal in zip(channels, signals, strict=True):
-        scales = _scales(signal, *_derivatives(signal))
-        if signal is level:
-            scales = _capped(scales, slow)
+    noises = np.maximum(slow, level.mean_variance / 4), SPREAD_MEMORY * spread.mean_variance
+    for row, signal, noise in zip(channels, signals, noises, strict=True):
+        scales = _scales(signal, noise)
         np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
         variance += signal.variance * ragged.spread(scales**2, signal.blocks.counts)
     return replace(
@@ -149,20 +129,19 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
         for k in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
             least[k] = _step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
     each = _each_row(signal, rows)
-    steps, firsts = _derivatives(each)
-    scales = _capped(_scales(each, steps, firsts), least)
-    steps = steps.reshape(len(rows), -1)
+    scales = _capped(_scales(each, each.mean_variance), least)
+    places = np.arange(1, n, n // MOST_STEPS + 1)
+    steps = (rows[:, places] - rows[:, places - 1]) / np.sqrt(2)
+    steps -= steps.mean(axis=1, keepdims=True) if n > 1 else 0
     joint, standard = _mixed(signal, rows, steps, scales)
-    if signal.stride > 1 or signal.white or not (each.roughness > CORRELATED).any():
+    if signal.stride > 1 or signal.white or each.roughness.max() < UNEVEN * each.roughness.min():
         return joint, standard
     # Channels that forget soon would hide from the tests the memory of one that wanders. So each is
     # scaled by its slow noise, and the drift is described apart.
     design = frozen(np.tile(signal.design, len(signal.channels)))
     slow, drifts = _slow_noise(replace(each, design=design))
-    if not drifts.any():
-        return joint, standard
-    tested = _mixed(signal, rows, steps, _capped(scales, slow))[0]
-    return replace(tested, drifting=(joint, np.ones(1, bool))), standard
+    tested, standard = _mixed(signal, rows, steps, _capped(_scales(each, slow), least))
+    return replace(tested, drifting=(joint, np.ones(1, bool)) if drifts.any() else None), standard
 
 
 def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple[Signal, Floats]:
@@ -209,7 +188,9 @@ def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:
     correlations, squares = correlations[np.ix_(own, own)], unit[own] ** 2
     total = (correlations**2).sum() + 1e-300
     # Neighbouring windows overlap, which raises the error by half.
-    error = 1.5 * ((squares.sum(axis=0) ** 2).sum() - (squares**2).sum() - total / steps.shape[1])
+    error = 1.5 * (
+        (squares.sum(axis=0) ** 2).sum() - (squares**2).sum() - total / max(steps.shape[1], 1)
+    )
     shrinkage = np.clip(error / total, least_shrinkage, 1)
     values, vectors = np.linalg.eigh((1 - shrinkage) * correlations + np.eye(own.sum()))
     return (vectors / np.sqrt(values)) @ vectors.T, own

@@ -7,14 +7,16 @@ import numpy as np
 lazy from scipy.special import betaincinv, ndtri
 
 from .. import ragged
+from ..inference.significance import Evidence, adjusted, weigh
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import best_partition
 from .candidates import FAST, Candidates, find_candidates
+from .jumps import find_jumps
 from .ladder import Ladder, Rungs, build_ladder, chi_square_like
+from .lags import NO_LAGGED, Lagged, find_lagged
 from .pilot import pilot_variances
 from .rules import Rules
 from .signal import Cuts, Signal, beside, typical_lengths
-from .sudden import NO_SUDDEN, Sudden, find_jumps, find_lagged
 
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
@@ -31,6 +33,9 @@ PRICES_TRIED = 3
 # A boundary is reported by a looser test than makes it significant: as if V had this many degrees
 # of freedom at least.
 REPORT_DF = 40.0
+NEAR = 0.6
+MAJORITY = 0.5
+STEEP = 12.0
 
 
 @dataclass
@@ -41,10 +46,10 @@ class Boundaries:
     fixed: Flags
     bounds: Ints  # the two ends of its 95% interval
     described: Floats  # the gain at which it describes slow variation
-    # From the test of its shape, where it has one; else 1, and the onset is -1.
-    p_values: Floats
-    p_adjusted: Floats
+    # Of a lagged step: the columns of its `Evidence`, and its onset. Else NaN, and -1.
+    lagged: Floats
     onsets: Ints
+    doubts: Floats
     knots: Floats  # where its lines meet, and the 95% interval for that, on the clock; or NaN
 
     @classmethod
@@ -56,9 +61,9 @@ class Boundaries:
             cuts.fixed,
             bounds,
             np.zeros(count),
-            np.ones(count),
-            np.ones(count),
+            np.full((count, 3), np.nan),
             unknown,
+            np.zeros(count),
             np.full((count, 3), np.nan),
         )
 
@@ -97,6 +102,7 @@ class Search:
             if signal.white
             else self.ladder.noise()
         )
+        self.noise = self._vouched(self.noise)
         # Series whose changes are lagged. Steps would cut each approach into several.
         self.lagged = np.zeros(len(n), bool)
 
@@ -145,14 +151,13 @@ class Search:
         """The series whose noise does not forget within the time scale."""
         return self.growth > self.signal.form.growth
 
-    def boundaries(self) -> Boundaries:
+    def boundaries(self, alone: bool = False) -> Boundaries:
         signal, ladder, rows = self.signal, self.ladder, self.signal.blocks.series
         described = self.description_price()
         lagged = self._find_lagged()
-        if signal.drifting is not None:
-            lagged = Sudden._make(
-                map(np.concatenate, zip(lagged, self._drift_of(*signal.drifting), strict=True))
-            )
+        drift = vouched = NO_LAGGED
+        if signal.drifting is not None and not alone:
+            drift, vouched = self._drift_of(*signal.drifting), self._beside_drift()
         tested = self.test_price(rows, self.noise.lengths)
         series = ragged.run_of(signal.offsets[:-1], ladder.cuts.at)
         # A quiet stretch is described no more finely than the rest, and a loud one more coarsely.
@@ -163,12 +168,14 @@ class Search:
         pooled = ladder.strengths * local >= POOL_SHARE * prices
         pool, prices, described = ladder.cuts[pooled], prices[pooled], described[pooled]
 
-        # A jump needs its own test only where the levels wander.
-        wandering = ((prices == described) | self.drifts[series[pooled]]) & ~pool.fixed
-        jumps = NO_SUDDEN
-        if signal.form.levels and self.windows is None and np.count_nonzero(wandering):
-            jumps = find_jumps(signal, pool.at[wandering], self.time_scales, self.p1)
-        cuts = pool.joined(lagged.places).joined(self._shifted(pool))
+        jumps = np.empty(0, np.int64)
+        jumping = (signal.form.levels or signal.form.lines) and not signal.form.continuous
+        if jumping and self.windows is None and self.drifts.any():
+            jumps = self.rules.allowed(find_jumps(signal, self.drifts, self.p1))
+        kept = jumps
+        cuts = pool.joined(
+            np.concatenate([lagged.places, drift.places, vouched.places, kept, self._shifted(pool)])
+        )
         if cuts is not pool:
             # A new place takes the prices of the cut after it, or the one before if that is fixed.
             like = pool.at.searchsorted(cuts.at)
@@ -176,12 +183,64 @@ class Search:
             described, prices = described[like], prices[like]
         found = Boundaries.of(cuts)
         found.described, prices[cuts.fixed] = described, 0
-        for sudden in (lagged, jumps):
-            if len(own := cuts.at.searchsorted(sudden.places)):
-                found.p_values[own], found.p_adjusted[own] = sudden.p_values, sudden.p_adjusted
-                found.onsets[own], found.bounds[own] = sudden.onsets, sudden.bounds
+        for given in (drift, vouched, lagged):
+            if len(own := cuts.at.searchsorted(given.places)):
+                found.lagged[own] = np.transpose([*vars(given.evidence).values()])
+                found.onsets[own], found.bounds[own] = given.onsets, given.bounds
                 prices[own] = -np.abs(prices[own])
-        return self._step_two(found[self._cheapest(cuts, prices)])
+        own = cuts.at.searchsorted(kept)
+        found.described[own], prices[own] = 0, -np.abs(prices[own])
+        own = cuts.at.searchsorted(jumps)
+        found.onsets[own] = jumps
+        return self._doubted(self._step_two(found[self._cheapest(cuts, prices)]))
+
+    def _doubted(self, found: Boundaries) -> Boundaries:
+        signal, rungs, free = self.signal, self.ladder.rungs, found.cuts.free
+        if signal.white or not len(free):
+            return found
+        series = ragged.run_of(signal.offsets, found.at[free])
+        gains, local, _ = signal.gains(signal.moments(found.at), free, series)
+        # Complex numbers sort by their real part first.
+        best = np.maximum.accumulate(rungs.series + 1j * rungs.margins).imag
+        rows = (rungs.series + 1j * rungs.prices).searchsorted(series + 1j * gains / local) - 1
+        margins = best[np.maximum(rows, rungs.series.searchsorted(series))]
+        doubts = self.p1 * np.maximum(margins, 1) ** -STEEP
+        found.doubts[free] = np.where(gains >= found.described[free], 0, doubts)
+        return found
+
+    def _vouched(self, noise: Rungs) -> Rungs:
+        """Of the best rung among those that did not convince, the boundaries that are significant."""
+        signal, ladder, rungs = self.signal, self.ladder, self.ladder.rungs
+        chosen = (rungs.prices == noise.prices[rungs.series]).nonzero()[0]
+        finer = rungs.prices < noise.prices[rungs.series]
+        finer &= (
+            (rungs.margins >= NEAR) & (2 * rungs.lengths >= self.time_scales[rungs.series])
+        ) | (rungs.boundaries == 1)
+        if signal.white or not len(rows := finer.nonzero()[0]):
+            return noise
+        rows = rows[np.lexsort((-rungs.margins[rows], rungs.series[rows]))]
+        rows = rows[ragged.distinct(rungs.series[rows])]
+        prices = np.full(len(signal.lengths), 1e300)
+        prices[rungs.series[rows]] = rungs.prices[rows]
+        series = ragged.run_of(signal.offsets[:-1], ladder.cuts.at)
+        kept = ladder.strengths > prices[series]
+        cuts, series = ladder.cuts[kept], series[kept]
+        cuts.at = self.rules.relocated(signal, cuts.at, cuts.free, 1.0)
+        significant = adjusted(weigh(signal, cuts), series) < self.p1
+        new = ladder.strengths[kept] <= noise.prices[series]
+        vouched = np.bincount(series, significant & new) >= MAJORITY * np.bincount(series, new)
+        rows = rows[vouched[rungs.series[rows]]]
+        chosen[rungs.series[rows]] = rows
+        return rungs[chosen]
+
+    def _beside_drift(self) -> Lagged:
+        found = self.boundaries(alone=True)
+        evidence = weigh(self.signal, found.cuts)
+        series = ragged.run_of(self.signal.offsets[:-1], found.at)
+        own = ((adjusted(evidence, series) < self.p1) & self.signal.drifting[1][series]).nonzero()[
+            0
+        ]
+        return Lagged(found.at[own], evidence[own], found.at[own], found.bounds[own])
 
     def strongest(self, count: int) -> Boundaries:
         """`count` boundaries in each series, or as many as fit."""
@@ -271,16 +330,16 @@ class Search:
             found = self.without(found, weakest(failing, margins))
         return found
 
-    def _drift_of(self, channel: Signal, drifts: Flags) -> Sudden:
+    def _drift_of(self, channel: Signal, drifts: Flags) -> Lagged:
         """The boundaries that one channel gets alone, in the series where it drifts."""
         search = Search(channel, self.rules, self.windows, self.p1)
         found = search.boundaries()
         found = found[
             ~found.fixed & (drifts & search.drifts)[ragged.run_of(channel.offsets[:-1], found.at)]
         ]
-        return Sudden(found.at, found.p_values, found.p_adjusted, found.at, found.bounds)
+        return Lagged(found.at, Evidence(*found.lagged.T), found.at, found.bounds)
 
-    def _find_lagged(self) -> Sudden:
+    def _find_lagged(self) -> Lagged:
         signal, noise = self.signal, self.noise
         # A lag leaves residuals far from white, or else steps so short that they only trace it.
         tracing = noise.lengths < TRACING * noise.correlation_times
@@ -290,7 +349,7 @@ class Search:
         if signal.drifting is not None:
             tried &= ~signal.drifting[1]
         if not signal.form.levels or signal.white or not np.count_nonzero(tried):
-            return NO_SUDDEN
+            return NO_LAGGED
         found = find_lagged(signal, noise, tried, self.time_scales * LEAST_LAG_BLOCK, self.p1)
         if not len(found.places):
             return found
@@ -308,13 +367,7 @@ class Search:
                 last[free.searchsorted(stray)], placed.at[stray], placed.at[stray + 1] - 1
             )
         self.lagged[ragged.run_of(signal.offsets, found.onsets)] = True
-        return Sudden(
-            placed.at[free],
-            found.p_values[own],
-            found.p_adjusted[own],
-            found.onsets[own],
-            placed.bounds[free],
-        )
+        return Lagged(placed.at[free], found.evidence[own], found.onsets[own], placed.bounds[free])
 
     def _shifted(self, pool: Cuts) -> Ints:
         """Places a least size from the cuts, so that a short event is widened rather than lost."""

@@ -129,7 +129,7 @@ class Signal:
             self._last = key, (table := moment_table(count, *self.shape))
             self._average(NO_ROWS if len(self.design) else self.channels, cuts, table)
             if len(self.design):
-                given = self.channels, self.design, cuts, table, self.kernel_shape[1]
+                given = self.channels, self.design, cuts[:-1], cuts[1:], table, self.kernel_shape[1]
                 share(partial(summarise_segments, *given), count, self.channels.size)
         table = moment_table(count + scratch, *self.shape)
         table[:count] = self._last[1]

@@ -1,21 +1,20 @@
-"""Step 2's tests: of each boundary between its two segments, against the noise at their scale."""
+"""The classical test of two whole segments (Chow 1960), and the variances behind it.
+
+It gives the standard errors, and the p-values where the noise is known to be white.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-lazy from scipy.special import ndtri
 lazy from statsmodels.stats.contrast import ContrastResults
 
 from .. import ragged
 from ..kernels.jit import Floats
 from ..kernels.moments import COUNT, LOCAL_VARIANCE
 from ..least_squares import Regressions
-from .ladder import Rungs
-from .signal import Cuts, Signal, typical_lengths
+from ..search.ladder import Rungs
+from ..search.signal import Cuts, Signal, typical_lengths
 
-# How often each test passes a level along a series, relative to a step in one mean: the statistic
-# of a hinge varies smoothly, and one of several parameters has more ways to rise.
-SEARCH_RATE_OF_HINGE, SEARCH_RATE_OF_SEVERAL = 1 / 3, 2.0
 # About the squared z-score that a search needs.
 SEARCH_LEVEL = 20.0
 
@@ -90,23 +89,3 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
     tests.statistic[rows] = np.maximum(gain - jumps, 0) / df / tests.variance[rows]
     tests.statistic[cuts.fixed[:-1]] = np.nan
     return tests
-
-
-def adjusted(p: Floats, signal: Signal, cuts: Cuts, noise: Rungs) -> Floats:
-    """The chance of so small a p-value anywhere in the series, under no change.
-
-    At the best split of m independent samples, a squared z-score is 1 + z² log(1 + m / z²) times
-    as likely as at a given one: a closed form of James, James and Siegmund (1987).
-    """
-    free, at, out = cuts.free, cuts.at, np.full(len(p), np.nan)
-    series, own = ragged.run_of(signal.offsets, at[free]), p[free]
-    before, after = at[free] - at[free - 1], at[free + 1] - at[free]
-    # If the far end of the shorter side was searched for too, that side could have been anywhere.
-    anchored = np.where(before < after, cuts.fixed[free - 1], cuts.fixed[free + 1])
-    tries = signal.lengths[series] / np.where(anchored, before + after, np.minimum(before, after))
-    if signal.df > 1:
-        tries *= SEARCH_RATE_OF_HINGE if signal.form.continuous else SEARCH_RATE_OF_SEVERAL
-    square = np.maximum(ndtri(np.maximum(own, 1e-300) / 2) ** 2, 1.0)
-    places = (before + after) / noise.correlation_times[series]
-    out[free] = np.maximum(-np.expm1(-own * (1 + square * np.log1p(places / square)) * tries), own)
-    return out

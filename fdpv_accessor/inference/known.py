@@ -1,0 +1,44 @@
+"""Tests at known times, which make use of what a search finds."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..kernels.jit import Floats
+from ..search.signal import Cuts, Signal
+from .evidence import Sites
+from .significance import Evidence, weigh
+
+# A change belongs to a known time if it lies within this share of the shorter segment beside that.
+NEARBY = 0.2
+
+
+def weigh_known(
+    signal: Signal, given: Cuts, changes: Cuts, found: Evidence, inflations: Floats | None
+) -> Evidence:
+    """Test each `given` cut, where a search `found` some significant `changes`.
+
+    A time that is a little off moves to its change. The other changes end the segments beside
+    them, so none of them counts as noise.
+    """
+    sites = Sites.of(given, signal.offsets)
+    later = changes.at.searchsorted(sites.at)
+    nearer = changes.at[later] - sites.at <= sites.at - changes.at[later - 1]
+    nearest = np.where(nearer, later, later - 1)
+    distance = np.abs(changes.at[nearest] - sites.at)
+    matched = ~changes.fixed[nearest] & (distance <= NEARBY * sites.shorter)
+
+    at = given.at.copy()
+    at[sites.rows[matched]] = changes.at[nearest[matched]]
+    cuts = Cuts(at, given.fixed).joined(changes.at)
+    rows = cuts.at.searchsorted(at)
+    sought, factors = np.ones((2, len(cuts.at)))
+    sought[rows] += 2 * np.abs(at - given.at)
+    if inflations is not None:
+        factors[rows[:-1]] = inflations
+    own = weigh(signal, cuts, sought=sought, inflations=factors)[rows]
+
+    searched = np.full(len(at), np.inf)
+    searched[sites.rows[matched]] = (found.expected * 1)[nearest[matched]]
+    best = np.minimum(np.minimum(own.expected, searched * factors[rows] ** 100), 1)
+    return replace(own, p_values=best, expected=best)

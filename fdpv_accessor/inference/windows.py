@@ -1,0 +1,112 @@
+"""The window test: the filtered derivative at a boundary, against the same away from all of them.
+
+It sees a change that is larger or more abrupt than the series makes elsewhere, at any one window.
+"""
+
+import numpy as np
+
+from .. import ragged
+from ..kernels.derivative import LEAST_RELATIVE
+from ..kernels.jit import Floats
+from ..kernels.moments import BRIEF
+from ..kernels.windows import LONGEST_SUMMED, REACH, derivative_energies
+from ..search.signal import Signal
+from .evidence import FTest, Sites
+
+# A window is tried while this share of the places lies at least that far from every boundary.
+LEAST_SHARE = 0.3
+# The derivative of real noise has heavier tails than a Gaussian, so it gets no more degrees of
+# freedom than these.
+MOST_DF = 30.0
+# The derivative passes a level about as often as this many independent values per window would.
+PLACES_PER_WINDOW = 3.0
+# A brief excursion may be one of the noise's own shocks. The variance is multiplied by
+# 1 + SHOCK_SAMPLES × excess kurtosis / the length of the shorter segment.
+SHOCK_SAMPLES = 4.0
+BIAS = 0.5
+
+
+def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTest, Floats]]:
+    """The best window of the best channel and, among several, that of their sum.
+
+    Each comes with its number of tries along the `sought` samples in which the boundary may lie.
+    """
+    channels = len(signal.channels)
+    shares, (size, energy, squared_energy), peaks = _energies(signal, sites)
+    windows = 2.0 ** np.arange(shares.shape[1])
+    series = sites.series
+
+    # The arrays are sites × windows × channels from here on.
+    share = shares[series, :, None]
+    floor = 2 * LEAST_RELATIVE * signal.mean_variance[:, None, None] * windows[:, None]
+    spread = (squared_energy / np.maximum(energy, floor) ** 2)[series]
+    # Boundaries take the places where the derivative is largest, which leaves too little noise.
+    robust = np.clip(floor / LEAST_RELATIVE, np.minimum(np.pi / 2 * size**2, energy), energy)
+    variance = np.maximum(robust, floor)[series] / share**BIAS
+    lengths = signal.lengths[series, None, None]
+    df = np.clip(share * (lengths / windows[:, None] - 2) / 2, 1, MOST_DF)
+    # A held value or a burst of spikes would fill a shorter window.
+    least = signal.least[series, None, None]
+    ratios = np.where((share > 0) & (windows[:, None] >= least // 2), peaks / variance, 0)
+    window_count = np.sqrt(np.maximum(np.count_nonzero(shares, axis=1), 1))[series]
+    places = PLACES_PER_WINDOW * np.maximum(sought[:, None] / windows, 1.5)[..., None]
+
+    if len(brief := (sites.shorter < BRIEF).nonzero()[0]):
+        # A shock that fades is no level, and its own spread shows that.
+        moments = signal.tested_moments(sites.cuts.at)
+        gains, local, _ = signal.gains(moments, sites.rows[brief], series[brief])
+        ratios[brief] = np.minimum(ratios[brief], (gains / local)[:, None, None])
+    kurtosis = np.maximum(spread[..., :channels] - 3, 0)
+    tails = 1 + SHOCK_SAMPLES * kurtosis / sites.shorter[:, None, None]
+    tails += np.sqrt(signal.kurtosis[series, None, None] / windows[:, None])
+    largest = (ratios[..., :channels] / tails).max(axis=2, keepdims=True)
+    tests = [_best(largest, np.ones_like(df), df, places, window_count * channels)]
+    if channels > 1:
+        # Satterthwaite's degrees of freedom, which allow for channels that move together.
+        df_num = np.clip(2 / np.maximum(spread[..., -1:] - 1, 1e-9), 1, channels)
+        summed = ratios[..., -1:] / tails.mean(axis=2, keepdims=True)
+        tests.append(_best(summed, df_num, df * df_num, places, window_count))
+    return tests
+
+
+def _energies(signal: Signal, sites: Sites) -> tuple[Floats, Floats, Floats]:
+    """The `shares`, `noise` and `peaks` of `derivative_energies`, the last for the sites alone."""
+    channels, at = len(signal.channels), sites.cuts.at
+    rows = channels + (channels > 1)
+    scales = max(int(ragged.lengths_of(at).max()).bit_length() - 1, 1)
+    longest = int(signal.lengths.max())
+    shares = np.zeros((len(signal.lengths), scales))
+    noise = np.zeros((3, *shares.shape, rows))
+    peaks = np.zeros((len(at), scales, rows))
+    derivative_energies(
+        signal.channels,
+        signal.octets,
+        signal.blocks.table,
+        at,
+        at.searchsorted(signal.offsets),
+        LEAST_SHARE,
+        np.empty((channels, max(min(longest, LONGEST_SUMMED), longest // 8) + 1)),
+        np.empty((2 * REACH + 1, rows)),
+        shares,
+        noise,
+        peaks,
+    )
+    # Boundaries within a window of each other see the same change. It goes to the higher peak.
+    own, windows = peaks[sites.rows], 2 ** np.arange(scales)[:, None]
+    whole = peaks[..., -1:]
+    beaten = (sites.before[:, None, None] < windows) & (whole[sites.rows - 1] >= whole[sites.rows])
+    beaten |= (sites.after[:, None, None] < windows) & (whole[sites.rows + 1] > whole[sites.rows])
+    return shares, noise, own * ~beaten
+
+
+def _best(
+    statistic: Floats, df_num: Floats, df_denom: Floats, places: Floats, tries: Floats
+) -> tuple[FTest, Floats]:
+    """For each site, the window whose p-value times its places is about the least."""
+    chi_square = df_denom * np.log1p(statistic * df_num / df_denom)
+    z = np.maximum(np.sqrt(chi_square) - np.sqrt(df_num) + 1, 0)
+    scale = np.where(statistic > 0, z * z / 2 - np.log(places), -np.inf).argmax(axis=1)[:, 0]
+    best = np.arange(len(scale)), scale, 0
+    known = tries * PLACES_PER_WINDOW
+    test = FTest(statistic[best], df_num[best], df_denom[best], 2.0**scale, known)
+    return test, places[best] / PLACES_PER_WINDOW

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from .chunks import Chunk, Data, for_each_chunk
-from .exact import ExactSearch, refuse_excess
+from . import pipeline
+from .batch.chunks import Chunk, Data, for_each_chunk
+from .classic import exact
+from .classic.exact import ExactSearch, refuse_excess
 from .inputs.options import Options
 from .kernels.jit import Floats, Ints
 from .models.base import Columns, Model
+from .prepare import prepare
 from .request import Request
-from .results.report import Segments, report
+from .results.report import Segments
 from .search.channels import MOST_CHANNELS
-from .search.selection import weakest
-from .segmentation import Segmentation
 
 # A warning names this many series, and counts the rest.
 NAMED_SERIES = 10
@@ -55,17 +56,11 @@ def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segm
             most := max(len(chunk.values) // request.least - 1, 0)
         ):
             raise _too_many(options, most, len(chunk.values))
-        segmentation = Segmentation(chunk, request, bool(data.joint))
         if options.exact:
-            search = ExactSearch(segmentation, stop)
-            cuts = search.cuts()
-            segmentation.describe(segmentation.rules.frame.joined(cuts[:0] if stop[0] else cuts))
-            per_series |= {"penalty": search.penalties} if request.lone else {}
+            segments = exact.segment(chunk, request, stop)
         else:
-            segmentation.run()
-        segments = _within_limits(segmentation, data)
-        segments.per_series |= per_series
-        return segments
+            segments = pipeline.segment(chunk, request, bool(data.joint))
+        return replace(segments, per_series=segments.per_series | per_series)
 
     parts = for_each_chunk(data, job, request.model.one_at_a_time, stop if options.exact else None)
     segments = Segments(_joined([p.columns for p in parts]), _joined([p.per_series for p in parts]))
@@ -80,39 +75,6 @@ def check_channels(count: int) -> int:
             "average some."
         )
     return count
-
-
-def _within_limits(segmentation: Segmentation, data: Data) -> Segments:
-    """Report, and drop the boundaries that miss `p2` or `min_change`, the weakest first."""
-    options, search, pinned = segmentation.request.options, segmentation.search, None
-    while True:
-        segments, found = report(segmentation), segmentation.found
-        if (
-            search is None
-            or options.n_changes is not None
-            or not (options.p2 or options.min_change)
-        ):
-            return segments
-        columns, count = segments.columns, len(found.at) - 1
-        margins, large = np.full(count + 1, np.inf), np.zeros(count + 1, bool)
-        if options.min_change:
-            limits = (
-                options.min_change
-                if data.min_changes is None
-                else data.min_changes[columns["series"] // data.timeline.groups]
-            )
-            sizes = np.fmax.reduce((np.abs(columns["change"]) / limits).reshape(-1, count))
-            # A step that was large enough stays so when smaller ones beside it are merged.
-            large = np.append(sizes >= 1, False) if pinned is None else pinned
-            margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
-        if options.p2:
-            margins[:-1] = np.fmin(
-                margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12)
-            )
-        if not (failing := (margins < 1) & ~found.fixed).any():
-            return segments
-        segmentation.drop(dropped := weakest(failing, margins), large)
-        pinned = large[~dropped]
 
 
 def _no_segments(model: Model, joint: bool) -> Columns:
@@ -154,7 +116,7 @@ def _refuse_hours_of_work(data: Data, request: Request, stop: Ints) -> None:
     def plan(chunk: Chunk) -> Floats:
         seconds = np.zeros(len(chunk.lengths))
         if len(chunk.values):
-            seconds[chunk.lengths > 0] = ExactSearch(Segmentation(chunk, request), stop).seconds()
+            seconds[chunk.lengths > 0] = ExactSearch(prepare(chunk, request), stop).seconds()
         return seconds
 
     seconds = np.concatenate(for_each_chunk(replace(data, progress=False), plan))

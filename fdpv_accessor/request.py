@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .chunks import Chunk, Data
+from .batch.chunks import Chunk, Data
 from .inputs.durations import SECOND, Duration
 from .inputs.known import known_rows
 from .inputs.options import LARGEST_COUNT, Options
@@ -47,10 +47,19 @@ class Request:
         )
         if isinstance(options.min_change, dict) and data.min_changes is None:
             raise TypeError("min_change can be a dict, by column, only on a DataFrame.")
+        self._min_changes = data.min_changes
+        # A regression takes the covariates' common effect only as a start.
+        self.shares_background = bool(self.phases or (covariates and not self.model.regresses))
         self.ruled = timeline.tied or self.span > 0
         self.clocked = (
             self.ruled or self.model.needs_time or any(self._spans) or self.max_gap < np.inf
         )
+
+    def min_changes(self, series: Ints) -> Floats:
+        """The `min_change` of some series."""
+        if self._min_changes is None:
+            return np.array(self.options.min_change)
+        return self._min_changes[series // self.timeline.groups]
 
     def _least_span(self, size: Duration) -> float:
         """`min_size` in ticks. Months and days count at their shortest."""

@@ -159,7 +159,7 @@ def scan(z, local, size, contrasts, raised, cap, least):
 
 
 def merge_upwards(z, x, local, cuts, fixed, ratio, ceiling, kurtosis, least):
-    """For each free cut, the price at which it goes and its last local variance."""
+    """For each free cut, the penalty at which it goes and its last local variance."""
     strengths, variances = dict.fromkeys(set(cuts) - set(fixed), np.inf), {}
 
     @functools.cache
@@ -167,16 +167,16 @@ def merge_upwards(z, x, local, cuts, fixed, ratio, ceiling, kurtosis, least):
         variances[at] = min(welch(local, a, at, b, kurtosis), 2 * variances.get(at, np.inf))
         return gain(z, x, a, at, b) * min(at - a, b - at, least) ** 2 / least**2 / variances[at]
 
-    cuts, price = list(cuts), min(0.5, ceiling / 16)
-    while price < ceiling and set(cuts) - set(fixed):
+    cuts, penalty = list(cuts), min(0.5, ceiling / 16)
+    while penalty < ceiling and set(cuts) - set(fixed):
         kept, grown = cuts[:1], False
         for at, b in itertools.pairwise(cuts[1:]):
-            grown = at not in fixed and score(kept[-1], at, b) < price and not grown
+            grown = at not in fixed and score(kept[-1], at, b) < penalty and not grown
             if grown:
-                strengths[at] = price
+                strengths[at] = penalty
             else:
                 kept.append(at)
-        price *= ratio if len(kept) + 1 == len(cuts) else 1
+        penalty *= ratio if len(kept) + 1 == len(cuts) else 1
         cuts = [*kept, cuts[-1]]
     return strengths, variances
 
@@ -257,7 +257,7 @@ def marginal_variance(variances, octave, length):
     return (np.append(below, variances) / (2 * sizes))[sizes <= max(length, 2**octave)].sum()
 
 
-def fit_noise(variances, df, shapes, prices):
+def fit_noise(variances, df, shapes, penalties):
     """The mean and the variance of the log variance at each scale, over all models."""
     scales, top = len(df), np.count_nonzero(df * 2 ** np.arange(len(df)) > df[0] / 10)
     if not top:
@@ -267,7 +267,7 @@ def fit_noise(variances, df, shapes, prices):
         factor = np.average(v[free:] / shape[: top - free], weights=df[free:])
         model = np.append(v[:free], factor * shape[: scales - free])
         whittle = df @ (np.log(model[:top]) + v / model[:top])
-        deviances.append(whittle + free * prices[0] + (prices[1] if free or kind else 0))
+        deviances.append(whittle + free * penalties[0] + (penalties[1] if free or kind else 0))
         logs.append(np.log(model))
         errors.append(2 / np.append(df[:free], np.full(scales - free, df[free:].sum())))
     excess = np.array(deviances) - min(deviances)

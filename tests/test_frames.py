@@ -11,7 +11,8 @@ import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import fdpv_accessor
-from fdpv_accessor import chunks, exact
+from fdpv_accessor.batch import chunks
+from fdpv_accessor.classic import exact
 from signals import example
 
 KEYS = {"on": "time", "by": ["site", "subject"]}

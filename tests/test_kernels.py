@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import naive
 import oracles
-from fdpv_accessor import ragged
-from fdpv_accessor.blocks import NO_ROWS, Blocks
-from fdpv_accessor.exact import Problem
+from fdpv_accessor.batch import ragged
+from fdpv_accessor.batch.blocks import NO_ROWS, Blocks
+from fdpv_accessor.classic.exact import Problem
 from fdpv_accessor.kernels import (
     allan,
     blocks,
@@ -28,10 +28,10 @@ from fdpv_accessor.kernels import (
     spikes,
 )
 from fdpv_accessor.kernels.jit import frozen
-from fdpv_accessor.least_squares import Regressions
 from fdpv_accessor.models.base import Cost
 from fdpv_accessor.noise.curve import SHAPES
 from fdpv_accessor.search.candidates import KINK_AND_JUMP, STEP
+from fdpv_accessor.search.least_squares import Regressions
 
 LENGTHS = [1, 2, 3, 4, 5, 6, 31, 32, 33, 63, 64, 1, 97, 200, 7]
 NO_CLOCK = frozen(np.empty(0))
@@ -342,13 +342,13 @@ def test_best_partition(rng, kind, q, c):
         if not fixed[i + 1 : j].any():
             squares[i, j] = oracles.rss(z, x, cuts[i], cuts[j])
     for least, beam in [(1, 32), (4, 32), (15, 32), (70, 32), (1, 2), (15, 2)]:
-        prices, chosen = rng.uniform(-1, 8, count) * ~fixed, np.zeros(count, bool)
+        penalties, chosen = rng.uniform(-1, 8, count) * ~fixed, np.zeros(count, bool)
         latest = cuts.searchsorted(cuts - least, "right") - 1
         work = np.empty((2, beam), np.int64), np.empty(beam), np.zeros(count, np.int64)
         m = table(z, x, cuts, scratch=beam + 1)
-        partition.best_partition(m, fixed, prices, latest, *shape(z, x), *work, chosen)
+        partition.best_partition(m, fixed, penalties, latest, *shape(z, x), *work, chosen)
         allowed = (cuts - cuts[:, None] >= least) | (fixed & fixed[:, None])
-        costs, path = np.where(allowed, squares + prices, np.inf), np.flatnonzero(chosen)
+        costs, path = np.where(allowed, squares + penalties, np.inf), np.flatnonzero(chosen)
         total = costs[path[:-1], path[1:]].sum()
         assert chosen[fixed].all()
         assert np.isfinite(total)
@@ -356,7 +356,7 @@ def test_best_partition(rng, kind, q, c):
             close(total, oracles.least_totals(costs)[-1])
 
 
-def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, price=0.0, noise=(1, 1), bounds=None):
+def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, penalty=0.0, noise=(1, 1), bounds=None):
     """Of one series, all of whose inner cuts move."""
     (q, c), cuts, places = (len(x), len(z)), np.array(cuts), locate.PLACES
     moving = [(k, least, min(cuts[k + 1], cuts[-1] - 1), 0) for k in range(1, len(cuts) - 1)]
@@ -368,7 +368,7 @@ def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, price=0.0, noise=(1, 
         cuts,
         np.array(moving),
         span,
-        price,
+        penalty,
         np.array([noise] * len(moving), float),
         moments.moment_table(2 * places + 6, q, c) if q > 1 else None,
         np.empty(places + 2, np.int64),
@@ -415,16 +415,16 @@ def test_relocate_narrows_a_wide_range_to_a_clear_change(rng, q, c, n):
 
 
 @pytest.mark.parametrize("c", [1, 2])
-@pytest.mark.parametrize("price", [1e-8, 4.0, 1e200])
-def test_relocate_joins_lines_unless_a_jump_pays(rng, c, price):
+@pytest.mark.parametrize("penalty", [1e-8, 4.0, 1e200])
+def test_relocate_joins_lines_unless_a_jump_pays(rng, c, penalty):
     for slope in (0, 0, 0, 1, 1e4):
         x = frozen(rng.integers(1, 4, (1, 30)).cumsum(axis=1) + 2.0**30)
         z = frozen(rng.normal(size=(c, 30)) + 0.2 * np.abs(x - x[0, 12]) + slope * (x - x[0, 0]))
         gains = [
-            max(oracles.hinge_gain(z, x, 0, at, 30), oracles.gain(z, x, 0, at, 30) - 2 * price)
+            max(oracles.hinge_gain(z, x, 0, at, 30), oracles.gain(z, x, 0, at, 30) - 2 * penalty)
             for at in range(3, 28)
         ]
-        got = relocated(z, x, [0, 15, 30], 3, price=price, noise=(2, 1))[1]
+        got = relocated(z, x, [0, 15, 30], 3, penalty=penalty, noise=(2, 1))[1]
         assert got == 3 + np.argmax(gains)
 
 
@@ -477,12 +477,20 @@ def test_allan_variances(rng, kind, q, c):
     ]
     ends, firsts = cuts.searchsorted(offsets), offsets_of([part.shape[1] for part in parts])
     rungs = np.column_stack([ends[:-1], ends[1:], firsts[:-1], [0, 0, 0, 2, 1]]).repeat(3, axis=0)
-    prices, kurtosis = np.tile([0.5, 2, 9], 5), rng.random(15)
+    penalties, kurtosis = np.tile([0.5, 2, 9], 5), rng.random(15)
     sums, summary, work = np.zeros((15, 4, 7)), np.zeros((3, 15)), np.empty((c + 2, 106))
-    given = np.hstack(parts), table(z, x, cuts, noise, 3), cuts, strengths, rungs, prices, kurtosis
+    given = (
+        np.hstack(parts),
+        table(z, x, cuts, noise, 3),
+        cuts,
+        strengths,
+        rungs,
+        penalties,
+        kurtosis,
+    )
     in_parts(partial(allan.allan_variances, *given, *shape(z, x), work, sums, summary), 15)
     for r, (first, last, _, octave) in enumerate(rungs):
-        own = cuts[first : last + 1][strengths[first : last + 1] > prices[r]]
+        own = cuts[first : last + 1][strengths[first : last + 1] > penalties[r]]
         a, b = own[0], own[-1]
         expected = oracles.allan_sums(z[:, a:b], x[:, a:b], noise[a:b], own - a, 2**octave, 7)
         close(sums[r], expected, 1e-5)
@@ -490,7 +498,7 @@ def test_allan_variances(rng, kind, q, c):
         for (a, at), (_, b) in pairwise(pairwise(own)):
             if at not in frame:
                 gain = oracles.gain(z, x, a, at, b) / oracles.welch(noise, a, at, b, kurtosis[r])
-                expected += 1, 1 / max(gain, prices[r]), np.log((at - a) * (b - at)) / 2
+                expected += 1, 1 / max(gain, penalties[r]), np.log((at - a) * (b - at)) / 2
         close(summary[:, r], expected, 1e-5)
 
 
@@ -501,14 +509,14 @@ def test_fit_noise(rng):
     growth = rng.choice([1.0, 1.3, 2.0, 4.0], (rows, 1)) ** level
     variances = growth * rng.chisquare(df + 1) / (df + 1)
     variances[::4] /= 5.0**level
-    prices, fitted = rng.choice([4, 12, 1e300], rows), rng.choice([0.0, 1, 40], rows)
+    penalties, fitted = rng.choice([4, 12, 1e300], rows), rng.choice([0.0, 1, 40], rows)
     independent, sums = rng.uniform(0.4, 1, rows), np.zeros((rows, 4, scales))
     sums[:, allan.PAIRS], sums[:, allan.DF], sums[:, allan.ENERGY] = 7, df, variances * 7 * 3
     curves, work = np.zeros((2, rows, scales)), (np.empty((4, scales)), np.empty((scales * 17, 5)))
-    curve.fit_noise(sums, fitted, 3, independent, prices, SHAPES, *work, curves)
+    curve.fit_noise(sums, fitted, 3, independent, penalties, SHAPES, *work, curves)
     for r in range(rows):
         floored, own = oracles.floored(variances[r], df[r], fitted[r]), df[r] * 3 * independent[r]
-        close(curves[:, r], oracles.fit_noise(floored, own, 1 / SHAPES[1], (4, prices[r])))
+        close(curves[:, r], oracles.fit_noise(floored, own, 1 / SHAPES[1], (4, penalties[r])))
 
 
 def test_read_curves(rng):
@@ -569,8 +577,8 @@ def test_take_peaks(rng, kind, window):
         assert places[taken[: len(places)]].tolist() == naive.candidates(heights, window, 0)
 
 
-def check_layers(cost, costs, price, clock=NO_CLOCK, least=1, span=0.0, floor=0.0):
-    """Every prefix's minimum and its last start: with a price, then with 1, 2 and 3 segments."""
+def check_layers(cost, costs, penalty, clock=NO_CLOCK, least=1, span=0.0, floor=0.0):
+    """Every prefix's minimum and its last start: with a penalty, then with 1, 2 and 3 segments."""
     n = len(cost.values)
     problem = Problem(cost, clock, least, span, floor, np.zeros(1, np.int64))
     if len(clock) or least > 1:
@@ -579,14 +587,20 @@ def check_layers(cost, costs, price, clock=NO_CLOCK, least=1, span=0.0, floor=0.
             if not oracles.fits(clock, n, least, span, a, b):
                 costs[a, b] = np.inf
 
-    def check(opening, best, previous, price, expected):
+    def check(opening, best, previous, penalty, expected):
         close(best[1:], expected[1:], 1e-6)
         ends = np.flatnonzero(np.isfinite(best[1:])) + 1
-        close(opening[previous[ends]] + costs[previous[ends], ends] + price, best[ends], 1e-6)
+        close(opening[previous[ends]] + costs[previous[ends], ends] + penalty, best[ends], 1e-6)
 
     opening = np.append(0, np.full(n, np.inf))
     best = opening.copy()
-    check(best, best, problem.layer(price, best, best), price, oracles.least_totals(costs + price))
+    check(
+        best,
+        best,
+        problem.layer(penalty, best, best),
+        penalty,
+        oracles.least_totals(costs + penalty),
+    )
     for _ in range(3):
         best = np.full(n + 1, np.inf)
         previous = problem.layer(0.0, opening, best)
@@ -613,13 +627,13 @@ def test_solve_means(rng, kind, least, span):
         check_layers(plain_cost(y), oracles.mean_costs(y), 4.0, *rules(rng, n, least, span))
 
 
-@pytest.mark.parametrize("price", [8.0, 14.0, 60.0])
+@pytest.mark.parametrize("penalty", [8.0, 14.0, 60.0])
 @pytest.mark.parametrize("kind", ["noise", "ties", "flat", "trend"])
-def test_solve_means_across_quiet_stretches(rng, kind, price):
+def test_solve_means_across_quiet_stretches(rng, kind, penalty):
     t = np.arange(1290)
     y = rng.normal(size=len(t)) * (kind != "flat") + 0.4 * (t >= 400) + 2 * (t >= 1020)
     y = y.round() if kind == "ties" else y + t / 500 * (kind == "trend")
-    check_layers(plain_cost(y), oracles.mean_costs(y), price)
+    check_layers(plain_cost(y), oracles.mean_costs(y), penalty)
 
 
 @each_kind

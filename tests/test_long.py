@@ -2,14 +2,13 @@
 
 import threading
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fdpv_accessor import parallel, ragged
+from fdpv_accessor.batch import chunks, pool, ragged
 from fdpv_accessor.search import candidates
 from signals import NOISES
 
@@ -24,14 +23,18 @@ def steps(rng, noise="white"):
 
 @pytest.fixture
 def threads(monkeypatch):
-    """Sets how many threads numba would use, and collects the pools that are started."""
-    pools, pool = [], parallel.ThreadPoolExecutor
-    monkeypatch.setattr(parallel, "ThreadPoolExecutor", lambda n: pools.append(n) or pool(n))
+    """Sets how many threads numba would use, and collects the helpers that each chunk gets."""
+    helpers = []
+
+    def helped_by(executor, count):
+        helpers.extend([count] * (count > 0))
+        return pool.helped_by(executor, count)
 
     def use(count):
-        monkeypatch.setattr(numba, "get_num_threads", lambda: count)
-        return pools
+        monkeypatch.setattr(chunks, "thread_count", lambda: count)
+        return helpers
 
+    monkeypatch.setattr(chunks, "helped_by", helped_by)
     return use
 
 
@@ -122,8 +125,12 @@ def test_an_error_in_a_helper_reaches_the_caller(threads):
         both.wait()
         assert threading.current_thread() is threading.main_thread(), "in the helper"
 
-    with parallel.on_threads(2), pytest.raises(AssertionError, match="in the helper"):
-        parallel.share(job, 2, 2 * parallel.JOB_SAMPLES)
+    with (
+        pool.pool_of(1) as executor,
+        pool.helped_by(executor, 1),
+        pytest.raises(AssertionError, match="in the helper"),
+    ):
+        pool.share(job, 2, 2 * pool.JOB_SAMPLES)
 
 
 def test_candidates_are_peaks_of_the_derivative_in_every_tile(rng):

@@ -12,8 +12,8 @@ import xarray as xr
 from numpy.typing import NDArray
 lazy from matplotlib.axes import Axes
 
-from .. import published
-from ..chunks import Data
+from ..batch.chunks import Data
+from ..classic import published
 from ..inputs.options import (
     DerivativeOptions,
     FitOptions,

@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..chunks import Data
+from ..batch.chunks import Data
 from ..core import check_channels
 from ..inputs.covariates import Exog, independent, named
 from ..inputs.timeline import Timeline, timeline_of

@@ -7,13 +7,12 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..chunks import Data
+from ..batch.chunks import Data
 from ..core import find_segments
 from ..inputs.options import Options
 from ..inputs.stamps import as_times
 from ..inputs.timeline import Timeline
-from ..models.base import Model
-from ..models.slope import KNOTS
+from ..models.base import KNOTS, Model
 from ..request import Request
 from ..results.bounds import Bounds, read_bounds
 from ..results.table import LABELS, column_names, labelled

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 lazy from matplotlib.axes import Axes
 
-from .. import published
-from ..chunks import Data
+from ..batch.chunks import Data
+from ..classic import published
 from ..core import find_segments
 from ..inputs.covariates import aligned
 from ..inputs.options import (

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..chunks import Data
+from ..batch.chunks import Data
 from ..inputs.covariates import aligned
 from ..inputs.timeline import timeline_of
 from ..inputs.values import Numbers, holds_numbers, is_numeric, is_plain, shown, to_numbers

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 lazy from statsmodels.stats.contrast import ContrastResults
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.jit import Floats
 from ..kernels.moments import COUNT, LOCAL_VARIANCE
-from ..least_squares import Regressions
 from ..search.ladder import Rungs
+from ..search.least_squares import Regressions
 from ..search.signal import Cuts, Signal, typical_lengths
 
 # About the squared z-score that a search needs.

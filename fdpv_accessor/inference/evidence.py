@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 lazy from statsmodels.stats.contrast import ContrastResults
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..search.signal import Cuts
 

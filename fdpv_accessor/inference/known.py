@@ -1,7 +1,5 @@
 """Tests at known times, which make use of what a search finds."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..kernels.jit import Floats
@@ -16,15 +14,15 @@ NEARBY = 0.2
 def weigh_known(
     signal: Signal, given: Cuts, changes: Cuts, found: Evidence, inflations: Floats | None
 ) -> Evidence:
-    """Test each `given` cut, where a search `found` some significant `changes`.
+    """Test each `given` cut, where a search `found` evidence for some significant `changes`.
 
-    A time that is a little off moves to its change. The other changes end the segments beside
+    A time that is a little off is tested at its change. The other changes end the segments beside
     them, so none of them counts as noise.
     """
     sites = Sites.of(given, signal.offsets)
     later = changes.at.searchsorted(sites.at)
-    nearer = changes.at[later] - sites.at <= sites.at - changes.at[later - 1]
-    nearest = np.where(nearer, later, later - 1)
+    later_is_nearer = changes.at[later] - sites.at <= sites.at - changes.at[later - 1]
+    nearest = np.where(later_is_nearer, later, later - 1)
     distance = np.abs(changes.at[nearest] - sites.at)
     matched = ~changes.fixed[nearest] & (distance <= NEARBY * sites.shorter)
 
@@ -38,7 +36,10 @@ def weigh_known(
         factors[rows[:-1]] = inflations
     own = weigh(signal, cuts, sought=sought, inflations=factors)[rows]
 
-    searched = np.full(len(at), np.inf)
-    searched[sites.rows[matched]] = (found.expected * 1)[nearest[matched]]
-    best = np.minimum(np.minimum(own.expected, searched * factors[rows] ** 100), 1)
-    return replace(own, p_values=best, expected=best)
+    # Knowing a time never gives less than searching for it, unless a covariate can explain it.
+    searched = Evidence.none(len(at))
+    matched &= factors[rows[sites.rows]] < 2
+    searched.table[sites.rows[matched]] = found.table[nearest[matched]]
+    best = own.or_stronger(searched)
+    p = np.minimum(best.expected, 1)
+    return Evidence.of(p, p, best.windows)

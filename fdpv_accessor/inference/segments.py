@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
+from ..batch.pool import share
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.likelihood import residual_squares, window_means, window_scores
-from ..least_squares import Regressions
-from ..parallel import share
+from ..search.least_squares import Regressions
 from ..search.signal import Signal
 from .evidence import FTest, Sites
 
@@ -28,6 +28,8 @@ WHITE_WEIGHT, HIDDEN_WEIGHT = 6.0, 0.3
 MOST_NEIGHBOURS, OWN_SHARE = 4.0, 0.003
 # The logarithm of the odds against a change at each of those.
 CHANGE_ODDS = 6.0
+# Short blocks have at least this share of the local variance, or a run of equal values would make a
+# change of the sensor's next step.
 LEAST_NOISE = 0.5
 # A block's coefficient is shrunk as if its regressor had this much more of its usual variance.
 RIDGE = 0.1
@@ -148,7 +150,7 @@ def _block_coefficients(signal: Signal, window: Window) -> Floats:
     for values in signal.channels:
         fit = Regressions.between(values, signal.design, window.starts, stops)
         sums = np.zeros((len(stops), 1 + 3 * q, 2 * SIDE_BLOCKS))
-        given = map(frozen, (fit.mean_z[:, 0], fit.mean_x, fit.slopes[..., 0]))
+        given = frozen(fit.mean_z[:, 0]), frozen(fit.mean_x), frozen(fit.slopes[..., 0])
         window_scores(values, signal.design, *window, *given, sums)
         usual = (fit.xx.diagonal(axis1=1, axis2=2) / fit.n[:, None] + 1e-100)[..., None]
         e, xe, xx, x = np.split(sums, [1, 1 + q, 1 + 2 * q], axis=1)

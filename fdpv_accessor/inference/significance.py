@@ -1,13 +1,13 @@
 """From the tests of each boundary to its p-values."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 lazy from scipy.special import ndtri
 lazy from statsmodels.stats.multitest import fdrcorrection
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.jit import Flags, Floats, Ints
 from ..search.signal import Cuts, Signal
 from .evidence import FTest, Sites
@@ -17,27 +17,45 @@ from .windows import window_tests
 # How often each test passes a level along a series, relative to a step in one mean: the statistic
 # of a hinge varies smoothly, and one of several parameters has more ways to rise.
 SEARCH_RATE_OF_HINGE, SEARCH_RATE_OF_SEVERAL = 1 / 3, 2.0
+# A window whose far end was searched for too can stop where the noise suits it best.
+SEARCH_RATE_OF_FREE_END = 1.5
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """For each cut; NaN where it is not tested."""
+    """A row for each cut; NaN where it is not tested."""
 
-    p_values: Floats  # as if it had been chosen in advance
-    expected: Floats  # how many boundaries as strong the search would find in noise alone
-    windows: Floats
+    table: Floats
+
+    @classmethod
+    def of(cls, p_values: Floats, expected: Floats, windows: Floats) -> Evidence:
+        return cls(np.column_stack([p_values, expected, windows]))
 
     @classmethod
     def none(cls, count: int) -> Evidence:
-        return cls(*np.full((3, count), np.nan))
+        return cls(np.full((count, 3), np.nan))
+
+    @property
+    def p_values(self) -> Floats:
+        """As if the boundary had been chosen in advance."""
+        return self.table[:, 0]
+
+    @property
+    def expected(self) -> Floats:
+        """How many boundaries as strong the search would find in noise alone."""
+        return self.table[:, 1]
+
+    @property
+    def windows(self) -> Floats:
+        return self.table[:, 2]
 
     def __getitem__(self, rows: Ints | Flags) -> Evidence:
-        return Evidence(self.p_values[rows], self.expected[rows], self.windows[rows])
+        return Evidence(self.table[rows])
 
     def or_stronger(self, other: Evidence) -> Evidence:
-        stronger = other.expected < self.expected
-        pairs = zip(vars(other).values(), vars(self).values(), strict=True)
-        return Evidence(*(np.where(stronger, new, old) for new, old in pairs))
+        return Evidence(
+            np.where((other.expected < self.expected)[:, None], other.table, self.table)
+        )
 
 
 def weigh(
@@ -66,13 +84,10 @@ def weigh(
     p *= tests.tries
     expected = p * places
     best = expected.argmin(axis=0), np.arange(len(sought))
-    return placed(sites, np.minimum(p[best], 1), expected[best], tests.window[best])
-
-
-def placed(sites: Sites, *columns: Floats) -> Evidence:
-    table = np.full((3, len(sites.cuts.at)), np.nan)
-    table[:, sites.rows] = columns
-    return Evidence(*table)
+    evidence = Evidence.none(len(cuts.at))
+    own = Evidence.of(np.minimum(p[best], 1), expected[best], tests.window[best])
+    evidence.table[sites.rows] = own.table
+    return evidence
 
 
 def search_tries(p: Floats, signal: Signal, sites: Sites, sought: Floats) -> Floats:
@@ -87,7 +102,8 @@ def search_tries(p: Floats, signal: Signal, sites: Sites, sought: Floats) -> Flo
     if len(signal.design):
         splits *= SEARCH_RATE_OF_HINGE if signal.form.continuous else SEARCH_RATE_OF_SEVERAL
     # If the far end of the shorter side was searched for too, that side could have been anywhere.
-    stretches = np.maximum(sought / np.where(sites.anchored, both, sites.shorter / 1.5), 1)
+    room = np.where(sites.anchored, both, sites.shorter / SEARCH_RATE_OF_FREE_END)
+    stretches = np.maximum(sought / room, 1)
     tries: Floats = (1 + splits) * stretches
     return tries
 
@@ -95,7 +111,7 @@ def search_tries(p: Floats, signal: Signal, sites: Sites, sought: Floats) -> Flo
 def adjusted(evidence: Evidence, series: Ints, known: bool = False) -> Floats:
     """The p-values that control each series' false discovery rate (Benjamini and Hochberg 1995).
 
-    A search's tries are shared among the boundaries that it found. `known` ones each have their own.
+    The boundaries of a search share its tries. Each `known` one has its own.
     """
     out = np.full(len(series), np.nan)
     rows = (~np.isnan(evidence.p_values)).nonzero()[0]

@@ -5,7 +5,7 @@ It sees a change that is larger or more abrupt than the series makes elsewhere, 
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.derivative import LEAST_RELATIVE
 from ..kernels.jit import Floats
 from ..kernels.moments import BRIEF
@@ -23,7 +23,6 @@ PLACES_PER_WINDOW = 3.0
 # A brief excursion may be one of the noise's own shocks. The variance is multiplied by
 # 1 + SHOCK_SAMPLES × excess kurtosis / the length of the shorter segment.
 SHOCK_SAMPLES = 4.0
-BIAS = 0.5
 
 
 def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTest, Floats]]:
@@ -42,7 +41,7 @@ def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTe
     spread = (squared_energy / np.maximum(energy, floor) ** 2)[series]
     # Boundaries take the places where the derivative is largest, which leaves too little noise.
     robust = np.clip(floor / LEAST_RELATIVE, np.minimum(np.pi / 2 * size**2, energy), energy)
-    variance = np.maximum(robust, floor)[series] / share**BIAS
+    variance = np.maximum(robust, floor)[series] / np.sqrt(share)
     lengths = signal.lengths[series, None, None]
     df = np.clip(share * (lengths / windows[:, None] - 2) / 2, 1, MOST_DF)
     # A held value or a burst of spikes would fill a shorter window.

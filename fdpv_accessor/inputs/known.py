@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..batch.ragged import first_later
 from ..kernels.jit import Floats, Ints, frozen
-from ..ragged import first_later
 from .stamps import TICK_SECONDS, read_stamps
 from .timeline import Timeline
 from .values import shown

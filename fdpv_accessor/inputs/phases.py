@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.jit import Floats, Ints
 from .durations import DAY, Duration
 from .timeline import Timeline

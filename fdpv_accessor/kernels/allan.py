@@ -55,7 +55,7 @@ def allan_variances(
     cuts: Ints,
     strengths: Floats,
     rungs: Ints,
-    prices: Floats,
+    penalties: Floats,
     kurtosis: Floats,
     q: int | None,
     c: int | None,
@@ -65,7 +65,7 @@ def allan_variances(
     first: int,
     stop: int,
 ) -> None:
-    """Measure the noise within the segments of each rung: the cuts that are over its price.
+    """Measure the noise within the segments of each rung: the cuts that are over its penalty.
 
     `means` has rows of block means for the channels, the regressors and the local variance. A row
     of `rungs` holds the series' first and last cut, its first block, and the octave of a block. At
@@ -79,12 +79,17 @@ def allan_variances(
     own, before, channels, width = len(m) - 3, len(m) - 2, len(work) - 2, len(means) - 1
     for rung in range(first, stop):
         r = index(rung)
-        k, end, octave, price = rungs[r, FIRST_CUT], rungs[r, LAST_CUT], rungs[r, OCTAVE], prices[r]
+        k, end, octave, penalty = (
+            rungs[r, FIRST_CUT],
+            rungs[r, LAST_CUT],
+            rungs[r, OCTAVE],
+            penalties[r],
+        )
         origin = cuts[index(k)]
         while k < end:
             opening, k, own, before = index(k), k + 1, before, own
             copy_row(m, k - 1, own)
-            while k < end and strengths[index(k)] <= price:
+            while k < end and strengths[index(k)] <= penalty:
                 merge(m, own, k, own, q, c)
                 k += 1
             n = m[index(own), COUNT]
@@ -92,7 +97,7 @@ def allan_variances(
                 gain = merge(m, before, own, len(m) - 1, q, c)
                 gain /= welch_variance(m, before, own, kurtosis[r])
                 summary[BOUNDARIES, r] += 1
-                summary[INVERSE_GAINS, r] += 1 / max(gain, price)
+                summary[INVERSE_GAINS, r] += 1 / max(gain, penalty)
                 summary[LOG_LENGTHS, r] += math.log(m[index(before), COUNT] * n) / 2
 
             lo = rungs[r, FIRST_BLOCK] - (origin - cuts[opening] >> octave)

@@ -8,7 +8,7 @@ from .jit import Floats, Ints, index, scalar_kernel
 
 # The prior odds against each scale that the fit leaves free, and against any noise but white, as
 # deviances. They decide between a few steps in white noise and a slow wander that looks the same.
-FREE_SCALE_PRICE = 4.0
+FREE_SCALE_PENALTY = 4.0
 # Boundaries that were fitted to noise empty the scales near their segments' length. So V may fall
 # from one scale to the next only as far as a segment has more than about this many values there.
 VALUES_FOR_A_FALL = 30
@@ -26,7 +26,7 @@ def fit_noise(
     fitted: Floats,
     channels: int,
     independent: Floats,
-    prices: Floats,
+    penalties: Floats,
     shapes: Floats,
     work: Floats,
     models: Floats,
@@ -37,8 +37,8 @@ def fit_noise(
     `sums[r]` is from within `fitted[r]` boundaries, and over `channels`, of which the share
     `independent[r]` vary on their own. A model leaves the first few scales free, and is
     proportional to one of the `shapes` from there on: `shapes[0]` holds their logarithms and
-    `shapes[1]` their inverses. Its deviance is raised by FREE_SCALE_PRICE for each free scale, and
-    by `prices[r]` unless it is the first of all. `curves[:, r]`, which comes as zeros, gets the
+    `shapes[1]` their inverses. Its deviance is raised by FREE_SCALE_PENALTY for each free scale,
+    and by `penalties[r]` unless it is the first of all. `curves[:, r]`, which comes as zeros, gets the
     mean and the variance of the log variance at each scale.
     """
     kinds, scales = shapes.shape[1], curves.shape[2]
@@ -59,10 +59,10 @@ def fit_noise(
         count, free, best, total = 0, 0.0, math.inf, 0.0
         for start in range(top):
             for t in range(kinds):
-                price = prices[r] if start or t else 0.0
-                if saturated + FREE_SCALE_PRICE * start + price > best + DEVIANCE_CUTOFF:
+                penalty = penalties[r] if start or t else 0.0
+                if saturated + FREE_SCALE_PENALTY * start + penalty > best + DEVIANCE_CUTOFF:
                     break
-                weighted, score = 0.0, free + price
+                weighted, score = 0.0, free + penalty
                 for i in range(top - start):
                     weighted += work[_WEIGHTED, index(start + i)] * shapes[1, t, i]
                     score += work[_DF, index(start + i)] * shapes[0, t, i]
@@ -76,7 +76,7 @@ def fit_noise(
                 )
                 models[n, _FREE], models[n, _KIND] = start, t
                 count += score < best + DEVIANCE_CUTOFF
-            free += FREE_SCALE_PRICE + work[_DF, start] * work[_LOG, start]
+            free += FREE_SCALE_PENALTY + work[_DF, start] * work[_LOG, start]
             tail -= work[_DF, start]
         for k in range(count):
             if models[k, _DEVIANCE] < best + DEVIANCE_CUTOFF:

@@ -75,7 +75,7 @@ def solve_means(
     clock: Floats,
     least_size: int,
     span: float,
-    price: float,
+    penalty: float,
     opening: Floats,
     best: Floats,
     previous: Ints,
@@ -84,21 +84,21 @@ def solve_means(
     starts: Ints,
     stop: Ints,
 ) -> int:
-    """Fill best[j] = min over i of opening[i] + RSS(i, j) + price, and previous[j] with the i.
+    """Fill best[j] = min over i of opening[i] + RSS(i, j) + penalty, and previous[j] with the i.
 
-    With a price, `opening` is `best` itself. Returns how many pieces were handled, or -1 if they
+    With a penalty, `opening` is `best` itself. Returns how many pieces were handled, or -1 if they
     need more room.
     """
     n, half = len(y), len(pieces) // 2
     # The envelope trails by the least size of a segment; the tail is the samples in between.
     j, entered, refreshed, old, size, work = 0, 0, 0, 0, 0, 0
     tail, tail_mean, tail_rss = 0.0, 0.0, 0.0
-    may_skip = price > 0 and least_size == 1 and len(clock) == 0
+    may_skip = penalty > 0 and least_size == 1 and len(clock) == 0
     while j < n and not stop[0]:
         kept = 0
         if may_skip and j % TILE == 0 and 0 < j <= n - TILE:
             kept = cross_quietly(
-                y, j, pieces[old : old + size], price, best, previous, tile, starts
+                y, j, pieces[old : old + size], penalty, best, previous, tile, starts
             )
         j, first, k = j + (TILE if kept else 1), entered, 0
         while k < kept or (entered < j and is_long_enough(clock, n, least_size, span, entered, j)):
@@ -134,5 +134,5 @@ def solve_means(
             )
             if is_cheaper(total, cheapest):
                 cheapest, previous[j] = total, int(pieces[i, START])
-        best[j] = cheapest + price
+        best[j] = cheapest + penalty
     return work

@@ -64,11 +64,11 @@ def _line_gains(
     places: Ints,
     count: int,
     kept: int,
-    jump_price: float,
+    jump_penalty: float,
     sums: Floats,
     gains: Floats,
 ) -> None:
-    """The gain of two lines in one regressor. They meet, unless a jump is worth its price.
+    """The gain of two lines in one regressor. They meet, unless a jump is worth its penalty.
 
     `sums` is as for `_step_gains`, with rows for Σt and Σt², and Σy and Σty of each channel. They
     count from sample `a` and from the chord to sample b − 1, so a steep line costs no precision.
@@ -79,7 +79,9 @@ def _line_gains(
     for c in range(len(z)):
         y0, row = z[c, a], 4 * c
         chord = (
-            (z[c, b - 1] - y0) / (x[0, b - 1] - t0) if jump_price > 0 and x[0, b - 1] > t0 else 0.0
+            (z[c, b - 1] - y0) / (x[0, b - 1] - t0)
+            if jump_penalty > 0 and x[0, b - 1] > t0
+            else 0.0
         )
         st, stt, sy, sty, at = 0.0, 0.0, 0.0, 0.0, a
         if kept >= 0:
@@ -135,7 +137,7 @@ def _line_gains(
                 else 0.0
             )
     for i in range(count):
-        gains[i] -= min(jumps[i], jump_price)
+        gains[i] -= min(jumps[i], jump_penalty)
 
 
 @routine
@@ -235,7 +237,7 @@ def relocate(
     cuts: Ints,
     moving: Ints,
     span: float,
-    jump_price: float,
+    jump_penalty: float,
     noise: Floats,
     m: Floats | None,
     places: Ints,
@@ -252,7 +254,7 @@ def relocate(
     A row of `moving` holds a cut's number, the least count of samples on each side, the sample
     whose time ends the segment after it, and that at which octet 0 would start in its series. A
     segment lasts at least `span`. `noise[k]` holds the long-run variance on each side, in which
-    `jump_price` counts. If there are `bounds`, they get the 95% interval of each likelihood, and
+    `jump_penalty` counts. If there are `bounds`, they get the 95% interval of each likelihood, and
     the cut goes to its mean unless the peak is clear.
     """
     for k in range(len(moving)):
@@ -278,8 +280,8 @@ def relocate(
             if x is None:
                 _step_gains(z, octets, zero, a, b, places, count, kept, work)
             elif m is None:
-                price = jump_price * variance
-                _line_gains(z, x, a, b, places, count, kept, price, work[SUMS:], work[GAINS])
+                penalty = jump_penalty * variance
+                _line_gains(z, x, a, b, places, count, kept, penalty, work[SUMS:], work[GAINS])
             else:
                 _fit_gains(z, x, a, b, places, count, kept, kept_last, m, work[GAINS])
             peak, bar = 0, -1e308

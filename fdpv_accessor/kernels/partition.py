@@ -5,8 +5,8 @@ import numpy as np
 from .jit import Flags, Floats, Ints, index, scalar_kernel
 from .moments import COUNT, copy_row, merge, welch_variance
 
-# The price rises by this factor. It starts at FIRST_PRICE, or at a sixteenth of a low ceiling.
-RATIO, FIRST_PRICE = 2**0.5, 0.5
+# The penalty rises by this factor. It starts at FIRST_PENALTY, or at a sixteenth of a low ceiling.
+RATIO, FIRST_PENALTY = 2**0.5, 0.5
 # Rows of the arrays of `merge_upwards`.
 STRENGTH, VARIANCE, SCORE = range(3)
 PRECEDING, FOLLOWING = range(2)
@@ -25,24 +25,24 @@ def merge_upwards(
     links: Ints,
     out: Floats,
 ) -> None:
-    """In each run of rows, raise a price, and merge neighbours whose gain falls under it.
+    """In each run of rows, raise a penalty, and merge neighbours whose gain falls under it.
 
     Gains count in local variances, and fade beside a segment that is under the least size. Of the
-    boundary before row k, `out[STRENGTH, k]` gets the price at which it went, if that is under its
-    run's ceiling, and `out[VARIANCE, k]` its last local variance. Both come as infinity, and the
+    boundary before row k, `out[STRENGTH, k]` gets the penalty at which it went, if that is under
+    its run's ceiling, and `out[VARIANCE, k]` its last local variance. Both come as infinity, and the
     SCORE as −1, which marks it as unknown. `links` comes with the row PRECEDING and FOLLOWING each,
     and two more rows for the boundaries that are due in this sweep and the next. `m` is
     overwritten.
     """
     for s in range(len(ceilings)):
         first, stop, ceiling = firsts[s], firsts[s + 1], ceilings[s]
-        price, count, due, later = min(FIRST_PRICE, ceiling / 16), 0, index(2), index(3)
-        while price < ceiling:
+        penalty, count, due, later = min(FIRST_PENALTY, ceiling / 16), 0, index(2), index(3)
+        while penalty < ceiling:
             least, k = np.inf, links[FOLLOWING, index(first)] if count == 0 else stop
             while k < stop:
                 score = np.inf if fixed[index(k)] else out[SCORE, index(k)]
                 links[due, index(count)], least = k, min(least, score)
-                count, k = count + (score < price), links[FOLLOWING, index(k)]
+                count, k = count + (score < penalty), links[FOLLOWING, index(k)]
 
             i, waiting, merged = 0, 0, False
             while merged or i < count:
@@ -60,27 +60,27 @@ def merge_upwards(
                     score *= (shorter / least_sizes[s]) ** 2 if shorter < least_sizes[s] else 1.0
                     out[SCORE, own], out[VARIANCE, own] = score, variance
                 # A segment that has just grown waits for the next sweep, or it would run away.
-                weak, again = out[SCORE, own] < price, k
+                weak, again = out[SCORE, own] < penalty, k
                 merged = weak and not merged
                 if merged:
                     merge(m, left, k, left, q, c)
                     right, again = links[FOLLOWING, own], left
                     links[FOLLOWING, index(left)], links[PRECEDING, index(right)] = right, left
-                    out[STRENGTH, own], out[SCORE, index(left)] = price, -1.0
+                    out[STRENGTH, own], out[SCORE, index(left)] = penalty, -1.0
                     weak = left != first and not (waiting and links[later, waiting - 1] == left)
                 links[later, index(waiting)], waiting = again, waiting + weak
 
-            least = price if count else least
+            least = penalty if count else least
             count, due, later = waiting, later, due
-            while count == 0 and price <= least and price < ceiling:
-                price *= RATIO
+            while count == 0 and penalty <= least and penalty < ceiling:
+                penalty *= RATIO
 
 
 @scalar_kernel
 def best_partition(
     m: Floats,
     fixed: Flags,
-    prices: Floats,
+    penalties: Floats,
     latest: Ints,
     q: int | None,
     c: int | None,
@@ -89,7 +89,7 @@ def best_partition(
     previous: Ints,
     chosen: Flags,
 ) -> None:
-    """Choose the boundaries that minimise the RSS plus their prices (PELT, Killick et al. 2012).
+    """Choose the boundaries that minimise the RSS plus their penalties (PELT, Killick et al. 2012).
 
     Boundary k lies before row k of `m`. A segment that ends there starts at boundary `latest[k]`
     at the latest, unless it lies between two fixed ones. Only the best len(totals) starts are
@@ -104,7 +104,7 @@ def best_partition(
         kept, worst = 0, -1
         for i in range(count):
             start, rival = starts[0, i], starts[1, i]
-            if rival > rows and totals[i] > best + prices[k]:
+            if rival > rows and totals[i] > best + penalties[k]:
                 rival = k
             if rival > latest[k + 1]:
                 totals[kept] = totals[i] + merge(m, rows + i, k, rows + kept, q, c)
@@ -114,7 +114,7 @@ def best_partition(
                 kept += 1
         if best < np.inf:
             at, kept = (kept, kept + 1) if kept < room else (worst, kept)
-            starts[0, at], starts[1, at], totals[at] = k, rows + 1, best + prices[k]
+            starts[0, at], starts[1, at], totals[at] = k, rows + 1, best + penalties[k]
             copy_row(m, k, rows + at)
         count, best, previous[k + 1] = kept, np.inf, anchor
         for i in range(count):

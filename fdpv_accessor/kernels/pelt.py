@@ -43,7 +43,7 @@ def solve_any(
     clock: Floats,
     least_size: int,
     span: float,
-    price: float,
+    penalty: float,
     rule: Floats,
     opening: Floats,
     best: Floats,
@@ -53,7 +53,7 @@ def solve_any(
     totals: Floats,
     stop: Ints,
 ) -> int:
-    """Fill best[j] = min over i of opening[i] + cost(i, j) + price, and previous[j] with the i.
+    """Fill best[j] = min over i of opening[i] + cost(i, j) + penalty, and previous[j] with the i.
 
     The cost is the RSS if rule[FLOOR] is 0, and else n log(RSS / n + rule[CENTRED] mean² +
     rule[FLOOR]). `starts[0]` holds the starts in play, and `starts[1]` the one that has overtaken
@@ -96,7 +96,7 @@ def solve_any(
                 )
                 if is_cheaper(total, cheapest):
                     cheapest, winner = total, i
-        best[j], previous[j] = cheapest + price, starts[0, winner] if winner >= 0 else 0
+        best[j], previous[j] = cheapest + penalty, starts[0, winner] if winner >= 0 else 0
 
         if j % BLOCK == 0:
             kept, usable = FIRST_START, j < n and not (len(clock) and clock[j] == clock[j - 1])

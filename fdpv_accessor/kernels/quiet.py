@@ -42,7 +42,7 @@ def _extend(pieces: Floats, origin: float, tile: Floats) -> None:
 
 
 @helper
-def _wins_within(tile: Floats, length: int, price: float) -> int:
+def _wins_within(tile: Floats, length: int, penalty: float) -> int:
     """How many new segments of this length would beat the old pieces."""
     sums, rest, later_sums, later_rest = (
         tile[SUM],
@@ -53,15 +53,15 @@ def _wins_within(tile: Floats, length: int, price: float) -> int:
     wins, weight = 0, 1 / length
     for i in range(len(later_sums)):
         total = later_sums[i] - sums[i]
-        wins += rest[i] + price - total * total * weight < later_rest[i]
+        wins += rest[i] + penalty - total * total * weight < later_rest[i]
     return wins
 
 
 @helper
-def _wins_from(tile: Floats, at: int, price: float) -> int:
+def _wins_from(tile: Floats, at: int, penalty: float) -> int:
     """How often a new segment from this sample would beat the old pieces."""
     sums, rest, weights = tile[SUM, at + 1 :], tile[REST, at + 1 :], tile[INVERSE, 1:]
-    wins, before, opening = 0, tile[SUM, at], tile[REST, at] + price
+    wins, before, opening = 0, tile[SUM, at], tile[REST, at] + penalty
     for i in range(len(sums)):
         total = sums[i] - before
         wins += opening - total * total * weights[i] < rest[i]
@@ -83,7 +83,7 @@ def cross_quietly(
     y: Floats,
     first: int,
     pieces: Floats,
-    price: float,
+    penalty: float,
     best: Floats,
     previous: Ints,
     tile: Floats,
@@ -101,7 +101,7 @@ def cross_quietly(
         sums[i + 1] = total
     _extend(pieces, origin, tile)
     for length in range(1, LOOK + 1):
-        if _wins_within(tile, length, price):
+        if _wins_within(tile, length, penalty):
             return 0
 
     for i in range(TILE + 1):
@@ -122,11 +122,11 @@ def cross_quietly(
         kept += rises | falls
     starts[kept] = first + TILE
     for k in range(kept):
-        if _wins_from(tile, starts[k] - first, price):
+        if _wins_from(tile, starts[k] - first, penalty):
             return 0
 
     squares, costs, origins = 0.0, best[first + 1 :], previous[first + 1 :]
     for i in range(TILE):
         squares += (y[i] - origin) * (y[i] - origin)
-        costs[i], origins[i] = tile[REST, i + 1] + squares + price, int(tile[ORIGIN, i + 1])
+        costs[i], origins[i] = tile[REST, i + 1] + squares + penalty, int(tile[ORIGIN, i + 1])
     return kept

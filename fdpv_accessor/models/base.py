@@ -1,5 +1,6 @@
 """What a model is: a signal to search, and a fit of each segment."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,19 +9,21 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import ragged
-from ..blocks import NO_ROWS
+from ..batch import ragged
+from ..batch.blocks import NO_ROWS
 from ..inference.chow import Tests
 from ..inputs.options import Options
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints, frozen
-from ..samples import Clean, Samples
+from ..noise.samples import Clean, Samples
+from ..search.boundaries import Boundaries
 from ..search.ladder import Rungs
 from ..search.rules import Rules
-from ..search.selection import Boundaries
 from ..search.signal import Form, Signal
 
 Columns = dict[str, NDArray[Any]]
+
+KNOTS = ("knot", "knot_lo", "knot_hi")
 
 
 class Axis(NamedTuple):
@@ -92,6 +95,15 @@ class Pieces:
     def starts(self) -> Floats:
         """The time of each one's first sample, which may have been an outlier."""
         return self.samples.clock[self.whole[:-1]]
+
+    def is_whole_of(self, values: Floats) -> bool:
+        """Whether these are the very values, with none left out."""
+        return self.cuts is self.whole and self.samples.values is values
+
+    def with_means(self, means: Floats) -> Pieces:
+        pieces = copy.copy(self)
+        pieces.means = means
+        return pieces
 
     @cached_property
     def means(self) -> Floats:

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.jit import Flags
-from ..samples import Clean
+from ..noise.samples import Clean
 from ..search.signal import Signal
 from .base import DATA, Columns, Model, Pieces, Unit, levels
 
-POWER = 0.4
+# The square root evens out the spread of counts, and the logarithm that of waits and of bursts of
+# activity. A power between them serves both.
+STABILISING_POWER = 0.4
 
 
 def stabilised(clean: Clean) -> Clean:
-    """Series that rest on a bound, as the square root of their distance from it.
+    """Series that rest on a bound, as a root of their distance from it.
 
     The spread of rain, counts and waiting times follows their level, and the root evens it out.
     """
@@ -20,7 +22,7 @@ def stabilised(clean: Clean) -> Clean:
     if not clean.robust or np.isnan(bounds).all():
         return clean
     distances = samples.values - ragged.spread(bounds, samples.lengths)
-    roots = np.copysign(np.abs(distances) ** POWER, distances)
+    roots = np.copysign(np.abs(distances) ** STABILISING_POWER, distances)
     return clean.like(samples.with_values(np.where(np.isnan(roots), samples.values, roots)))
 
 

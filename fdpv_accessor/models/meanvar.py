@@ -1,6 +1,6 @@
 """A level and a spread, either of which may change."""
 
-from ..samples import Clean
+from ..noise.samples import Clean
 from ..search.channels import stacked
 from ..search.signal import Signal
 from .base import DATA, NUMBER, Columns, Cost, Model, Pieces, Unit, before, levels

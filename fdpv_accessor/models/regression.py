@@ -4,8 +4,8 @@ import numpy as np
 
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints
-from ..least_squares import Regressions
-from ..samples import Clean, Samples
+from ..noise.samples import Clean, Samples
+from ..search.least_squares import Regressions
 from ..search.signal import Form, Signal
 from .base import DATA, Columns, Model, Pieces, Unit, before
 

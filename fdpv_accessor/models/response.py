@@ -1,18 +1,18 @@
 """Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import Blocks
+from ..batch import ragged
+from ..batch.blocks import Blocks
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
-from ..samples import LARGEST
+from ..noise.samples import LARGEST
+from ..search.boundaries import Boundaries, weakest
 from ..search.ladder import CONVINCING, Rungs, chi_square_like, noise_within
 from ..search.rules import Rules
-from ..search.selection import Boundaries, weakest
 from ..search.signal import Cuts, Form, Signal
 from .base import DATA, Columns, Model, Pieces, Unit, before
 
@@ -159,14 +159,15 @@ class Response(Model):
         if not len(free := found.cuts.free):
             return found
         onsets = np.where(found.onsets >= 0, found.onsets, found.at)
-        found.at = rules.moved(found.at, free, onsets[free])
+        found = replace(found, at=rules.moved(found.at, free, onsets[free]))
         at = _gone_back(found, signal, rules, clock)
-        at = found.at = rules.moved(at, free, self._onsets(signal, clock, at, free, PLACES // 2)[0])
+        at = rules.moved(at, free, self._onsets(signal, clock, at, free, PLACES // 2)[0])
+        found = replace(found, at=at)
         if self.options.n_changes is None:
             found = _without_repeats(found, signal, clock)
-            found.at = _gone_back(found, signal, rules, clock)
-        found.onsets = np.where(found.fixed, -1, found.at)  # the search is not to move them again
-        return found
+            found = replace(found, at=_gone_back(found, signal, rules, clock))
+        # The search is not to move them again.
+        return replace(found, onsets=np.where(found.fixed, -1, found.at))
 
     def refine(
         self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
@@ -174,17 +175,17 @@ class Response(Model):
         """Move each boundary to its onset, where the curves on its two sides meet."""
         if self.options.at is not None or not len(free := found.cuts.free):
             return found
-        found, at = found.copy(), found.at
+        at, bounds = found.at, found.bounds.copy()
         for fineness in ROUNDS:
             onsets, lags, gaps = self._onsets(signal, clock, at, free, fineness)
-            at = found.at = rules.moved(at, free, onsets)
+            at = rules.moved(at, free, onsets)
         # The fit's first value has about 4 / tau of the long-run variance, and rises by gap / tau.
         left = _noises(_fits(signal, clock, at), signal, clock, at)[free]
         error = np.sqrt(left * 4 * lags * np.minimum(lags, 16) / gaps)
         reach = np.minimum(np.round(2 * error), 2 * lags).astype(np.int64)
-        found.bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
-        found.bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
-        return found
+        bounds[free, 0] = np.maximum(at[free] - reach, at[free - 1] + 1)
+        bounds[free, 1] = np.minimum(at[free] + reach, at[free + 1] - 1)
+        return replace(found, at=at, bounds=bounds)
 
     @staticmethod
     def _onsets(
@@ -276,7 +277,7 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
     """Drop the boundaries across which one curve fits about as well as two."""
     apart = _fits(signal, clock, found.at)
     noise = _noises(apart, signal, clock, found.at)
-    price = chi_square_like(CONVINCING, 3 * len(signal.channels))
+    penalty = chi_square_like(CONVINCING, 3 * len(signal.channels))
     while True:
         at, gains = found.at, np.zeros(len(found.at))
         for parity in (0, 1):  # every other boundary is taken out at once
@@ -291,8 +292,8 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
                 squares = np.append((own.counts * gaps**2).sum(axis=1), 0)
                 gains += out * (squares + np.roll(squares, 1))
         # Where the curves leave drift, a boundary may still describe it.
-        prices = np.minimum(price * np.maximum(noise, np.roll(noise, 1)), found.described / 2)
-        margins = np.where(found.fixed, np.inf, gains / prices)
+        penalties = np.minimum(penalty * np.maximum(noise, np.roll(noise, 1)), found.described / 2)
+        margins = np.where(found.fixed, np.inf, gains / penalties)
         if not (dropped := weakest(margins < 1, margins)).any():
             return found
         found, noise = found[~dropped], noise[~dropped]

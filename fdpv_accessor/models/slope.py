@@ -6,20 +6,18 @@ import numpy as np
 lazy from scipy.linalg import cho_solve_banded, cholesky_banded
 lazy from scipy.special import stdtrit
 
-from .. import ragged
+from ..batch import ragged
+from ..batch.ragged import first_later
 from ..inference.chow import test_boundaries
 from ..kernels.jit import Floats, Ints, frozen
-from ..least_squares import Regressions
 from ..noise.local import LocalNoise
-from ..ragged import first_later
-from ..samples import Clean, Samples
+from ..noise.samples import Clean, Samples
+from ..search.boundaries import Boundaries, weakest
 from ..search.ladder import Rungs, noise_within
+from ..search.least_squares import Regressions
 from ..search.rules import Rules
-from ..search.selection import Boundaries, weakest
 from ..search.signal import Form, Signal
-from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
-
-KNOTS = ("knot", "knot_lo", "knot_hi")
+from .base import DATA, KNOTS, RATE, Columns, Model, Pieces, Unit, before
 
 
 class Slope(Model):
@@ -56,7 +54,7 @@ class Slope(Model):
         """Let lines meet between samples: where the two free lines cross (Hudson 1966)."""
         if not self.options.continuous or not len(free := found.cuts.free):
             return found
-        found = found.copy()
+        found = found[np.ones(len(found.at), bool)]  # a copy
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
             return found
@@ -134,7 +132,7 @@ class Slope(Model):
 def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float) -> Boundaries:
     """Make one knot of two that only stand in for a kink between samples."""
     while len(rows := (~found.fixed[:-1] & ~found.fixed[1:]).nonzero()[0]):
-        at = found.at
+        at = found.at.copy()
         lines = Regressions(signal.moments(at, 0), *signal.shape)
         crossings = lines.crossings(rows - 1, rows + 1, clock[at[rows]])[0]
         meet = (crossings >= clock[at[rows] - 1]) & (crossings <= clock[at[rows + 1]])
@@ -150,17 +148,17 @@ def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float
         misfits = signal.channels[:, samples].T - lines.line_at(side, clock[samples])
         squares = lines.residual_squares(signal.channels, signal.design, at)
         losses = ragged.sums((misfits**2).sum(axis=1), ragged.offsets_of(n)) - squares[rows]
-        # The price is that of two parameters under white noise, so no real bend is lost.
+        # The penalty is that of two parameters under white noise, so no real bend is lost.
         around = rows + np.array([[-1], [0], [1]])
         left = np.maximum((lines.n - 2)[around].sum(axis=0), 1) * len(signal.channels)
         lengths = signal.lengths[ragged.run_of(signal.offsets, starts)]
-        prices = 2 * np.log(lengths / p1) * squares[around].sum(axis=0) / left
+        penalties = 2 * np.log(lengths / p1) * squares[around].sum(axis=0) / left
         margins = np.full(len(at), np.inf)
-        margins[rows] = np.maximum(losses, 0) / (prices + 1e-300)
+        margins[rows] = np.maximum(losses, 0) / (penalties + 1e-300)
         if not (merged := weakest(margins < 1, margins)).any():
             break
         at[merged] = places[merged[rows]]
-        found = found[~np.roll(merged, 1)]
+        found = replace(found, at=at)[~np.roll(merged, 1)]
     return found
 
 

@@ -9,15 +9,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 lazy from scipy.fft import rfft
 lazy from scipy.interpolate import CubicSpline
 
-from .. import ragged
-from ..blocks import Blocks
+from ..batch import ragged
+from ..batch.blocks import Blocks
+from ..batch.pool import share
 from ..inputs.options import HRV_BANDS
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints, frozen
 from ..noise.local import LocalNoise
-from ..parallel import share
-from ..samples import Clean
+from ..noise.samples import Clean
 from ..search.signal import Form, Signal
 from .base import DATA, NUMBER, Columns, Model, Pieces, Unit, before, levels
 

@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import NO_ROWS
+from ..batch import ragged
+from ..batch.blocks import NO_ROWS
+from ..batch.pool import share
 from ..inference.chow import Tests
 from ..kernels.jit import Floats, frozen
 from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
-from ..least_squares import Regressions
 from ..noise.local import LocalNoise
-from ..parallel import share
-from ..samples import Clean
+from ..noise.samples import Clean
+from ..search.least_squares import Regressions
+from ..search.proposals import search
 from ..search.rules import Rules
-from ..search.selection import Search
 from ..search.signal import Form, Signal
 from .base import DATA, Columns, Cost, Model, Pieces, Unit, before, levels
 
@@ -50,7 +50,7 @@ def residual_roots(clean: Clean) -> Floats:
 def about_steps(values: Floats, local: LocalNoise) -> Floats:
     """Residuals that stay independent: about the mean's steps, and clear trends between."""
     signal = Signal.of(local, Form(), white=True)
-    cuts = Search(signal, Rules.of(signal), None, STEP_LEVEL).boundaries().at
+    cuts = search(signal, Rules.of(signal), STEP_LEVEL).at
     time = frozen(np.arange(len(values))[None])
     lines = Regressions.of(values, time, cuts)
     explained = lines.slopes[:, 0, 0] * lines.xz[:, 0, 0]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.allan import ENERGY, PAIRS, SQUARED_ENERGY
-from ..kernels.curve import FREE_SCALE_PRICE, fit_noise, marginal_variances, read_curves
+from ..kernels.curve import FREE_SCALE_PENALTY, fit_noise, marginal_variances, read_curves
 from ..kernels.jit import Floats, Ints
 
 # The uncertainty of V comes mostly from models in which it is larger, so it overstates the risk
@@ -82,12 +82,12 @@ def fit_curves(
     count, _, scales = sums.shape
     independent = np.ones(count) if channels == 1 else _independent_share(sums, channels)
     # Scales under the blocks' own are free too.
-    prices = np.full(count, 1e300) if white else FREE_SCALE_PRICE * (1.0 + octaves)
+    penalties = np.full(count, 1e300) if white else FREE_SCALE_PENALTY * (1.0 + octaves)
     work, table = (
         (np.empty((4, scales)), np.empty((scales * SHAPES.shape[1], 5))),
         np.zeros((2, count, scales)),
     )
-    fit_noise(sums, fitted, channels, independent, prices, SHAPES, *work, table)
+    fit_noise(sums, fitted, channels, independent, penalties, SHAPES, *work, table)
     most = np.where(fitted > 0, 2 / LEAST_DF_FOUND, 2 / LEAST_DF_KNOWN)
     np.minimum(table[1], most[:, None], out=table[1])
     return Curves(table, octaves, last, independent)

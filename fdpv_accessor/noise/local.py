@@ -4,13 +4,13 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import Blocks
+from ..batch import ragged
+from ..batch.blocks import Blocks
+from ..batch.pool import share
 from ..kernels import local
 from ..kernels.blocks import BLOCK, OCTET
 from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.spikes import short_runs
-from ..parallel import share
 
 # The mean fourth power of a peak's height in unit Gaussian noise is 3.04; this has a margin for
 # chance. Shocks that take some samples to fade are sought in the means of octets. There are few of

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
 from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.local import GROSS_SIGMAS, LARGEST_STEP

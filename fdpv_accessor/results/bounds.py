@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..chunks import Data
+from ..batch.chunks import Data
 from ..inputs.covariates import Exog
 from ..inputs.options import FitOptions, Options, checked
 from ..inputs.stamps import TICK_SECONDS, read_stamps

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..chunks import Data
+from ..batch.chunks import Data
+from ..classic.published import KINDS, profile
 from ..inputs.options import CandidateOptions, Options, Size, checked, count
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints
-from ..published import KINDS, profile
 from . import rowwise
 from .bounds import Bounds, distances
 

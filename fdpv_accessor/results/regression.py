@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression.linear_model import OLS
 
-from ..chunks import Data
+from ..batch.chunks import Data
 from ..inputs.options import Options, count
 from ..request import axis_of
 from . import rowwise

@@ -1,24 +1,20 @@
-"""The numbers of the table, for the series of one chunk."""
+"""The last stage: the numbers of the table, for the series of one chunk."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .. import ragged
-from ..inference.chow import Tests, test_boundaries
-from ..inference.evidence import Sites
-from ..inference.significance import adjusted, search_tries
-from ..kernels.jit import Flags, Floats, Ints
-from ..models.base import Columns, Pieces, Unit, before
-from ..models.slope import KNOTS
-from ..search.ladder import noise_within
-from ..search.signal import Cuts
-from ..segmentation import Segmentation
+from ..batch import ragged
+from ..features import Features
+from ..inference.errors import Errors
+from ..inference.verdict import Verdict
+from ..kernels.jit import Floats, Ints, frozen
+from ..models.base import KNOTS, Columns, Unit, before
+from ..prepare import Prepared
+from ..search.detection import Detection
 
 
-@dataclass
+@dataclass(frozen=True)
 class Segments:
     """The segments of many series, in order."""
 
@@ -28,161 +24,45 @@ class Segments:
     per_series: Columns
 
 
-def pieces_of(
-    segmentation: Segmentation, cuts: Ints, knots: Floats, errors: Tests | None = None
-) -> Pieces:
-    """For segments that are not empty."""
-    samples, errors = segmentation.net, errors or Tests.blank(len(cuts) - 1)
-    if segmentation.model.regresses:
-        samples = samples.with_values(
-            segmentation.background.net(segmentation.raw.values, covariates=False)
-        )
-    return Pieces(samples, cuts, segmentation.clean, knots, errors.variance, errors.own_variance)
-
-
-def report(segmentation: Segmentation) -> Segments:
-    found, layout, signal = segmentation.found, segmentation.layout, segmentation.signal
-    shared, knots = segmentation.shared(found.at), found.knots[:-1]
-    own = layout.own_cuts(shared)
-    channels = (len(own) - 1) // (len(shared) - 1)
-
-    def each(values: NDArray[Any]) -> NDArray[Any]:
-        return values if channels == 1 else np.tile(values, channels)
-
-    tests = test_boundaries(signal, found.cuts, segmentation.noise, knots[:, 0])
-    plain_statistic = tests.statistic
-    n = ragged.lengths_of(own)
-    filled = n > 0
-    cuts, own_knots = own[ragged.distinct(own)], each(knots[:, 0])[filled]
-    errors = tests
-    if signal is not segmentation.plain:
-        fixed = np.append(each(found.fixed[:-1])[filled], True)
-        fixed[cuts.searchsorted(segmentation.raw.offsets)] = True
-        own_knots[fixed[:-1]] = np.nan
-        given, plain = Cuts(cuts, fixed), segmentation.plain
-        errors = test_boundaries(
-            plain, given, noise_within(plain, given, segmentation.request.known is None), own_knots
-        )
-        if not layout.joint:
-            same = segmentation.model.searches_plain(segmentation.clean)[
-                ragged.run_of(plain.offsets, cuts[:-1])
-            ]
-            errors.variance[same], errors.own_variance[same] = (
-                tests.variance[same],
-                tests.own_variance[same],
-            )
-            errors.statistic[same] = tests.statistic[same]
-    inflations = np.ones(1)
-    if len(segmentation.raw.exog) and segmentation.model.level_share:
-        tests, inflations = _allow_for_covariates(
-            segmentation, tests, errors, cuts, own_knots, filled
-        )
-    pieces = pieces_of(segmentation, cuts, own_knots, errors)
-    if (
-        not pieces.robust
-        and not layout.joint
-        and (classical := segmentation.model.classical_tests(pieces))
-    ):
-        tests = classical
-        tests.statistic[found.fixed[:-1]] = np.nan
-
-    summaries = _summaries(segmentation, own)
-    if pieces.cuts is cuts and pieces.samples.values is segmentation.chunk.values:
-        pieces.means = summaries["mean"][filled]
-    p, p_adjusted, windows = _p_values(segmentation, tests, plain_statistic)
-    columns = _fits(segmentation, pieces, filled, each(tests.statistic * tests.df_num), inflations)
-    columns |= summaries
-    columns |= {"p_value": each(p), "p_adjusted": each(p_adjusted), "window": each(windows)}
-    columns["significant"] = columns["p_adjusted"] < segmentation.request.options.p1
-    columns |= _positions(segmentation, shared, channels)
-    if KNOTS[0] in segmentation.model.columns:  # as ticks from the segment's first sample
-        distances = knots - layout.clock[shared[:-1], None]
-        distances[columns["segment"][: len(knots)] == 0] = 0
-        columns |= {
-            name: each(np.nan_to_num(d)) for name, d in zip(KNOTS, distances.T, strict=True)
-        }
+def report(
+    prepared: Prepared, features: Features, detection: Detection, errors: Errors, verdict: Verdict
+) -> Segments:
+    request, layout = prepared.request, prepared.layout
+    # What joint channels share is repeated for each.
+    shared = verdict._asdict() | _positions(prepared, features, detection)
+    shared["significant"] = verdict.p_adjusted < request.options.p1
+    if KNOTS[0] in request.model.columns:
+        shared |= _knots(prepared, detection, shared["segment"])
     if layout.joint:
-        columns["share"] = np.where(
-            np.isnan(columns["p_value"]), np.nan, segmentation.shares().reshape(-1)
-        )
-    return Segments(columns, _noise_summary(segmentation))
+        chunk = layout.chunk
+        channels = chunk.series[chunk.lengths > 0]
+        shared = {name: np.tile(values, len(channels)) for name, values in shared.items()}
+        shared["series"] = channels.repeat(len(verdict.p_value))
+        shares = _shares(features, detection.found.at, len(channels)).reshape(-1)
+        shared["share"] = np.where(np.isnan(shared["p_value"]), np.nan, shares)
+    summaries = _summaries(prepared, errors.cuts)
+    if errors.pieces.is_whole_of(layout.chunk.values):  # this spares a pass over the samples
+        errors = replace(errors, pieces=errors.pieces.with_means(summaries["mean"][errors.filled]))
+    columns = _fits(prepared, errors) | summaries | shared
+    return Segments(columns, _noise_summary(prepared, detection))
 
 
-def _allow_for_covariates(
-    segmentation: Segmentation,
-    tests: Tests,
-    errors: Tests,
-    cuts: Ints,
-    knots: Floats,
-    filled: Flags,
-) -> tuple[Tests, Floats]:
-    """The tests, which took the coefficients as known, and a factor for each change's variance."""
-    samples, model = segmentation.clean.samples, segmentation.model
-    factors = segmentation.background.inflations(samples.values, model.design(samples), cuts, knots)
-
-    def per_boundary(values: Floats) -> Floats:
-        """The mean over the channels that share it."""
-        boundary = filled.nonzero()[0] % len(tests.statistic)
-        return np.bincount(boundary, values) / np.bincount(boundary)
-
-    statistic = tests.statistic / per_boundary(factors[0])
-    if model.level_share < 1:  # the evidence of the spread stays
-        spurious = np.nan_to_num(errors.statistic) * (1 - 1 / factors[0])
-        statistic = np.maximum(
-            tests.statistic - per_boundary(spurious) * model.level_share, statistic
-        )
-    return replace(tests, statistic=statistic), factors[1]
-
-
-def _p_values(
-    segmentation: Segmentation, tests: Tests, plain: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Each boundary's p-value, the same adjusted, and its window."""
-    found, signal, known = segmentation.found, segmentation.signal, segmentation.request.known
-    series = ragged.run_of(signal.offsets, found.at[:-1])
-    if not signal.white and (segmentation.search is not None or known is not None):
-        evidence = segmentation.evidence(np.fmax(plain / tests.statistic, 1))[
-            np.arange(len(series))
-        ]
-        p_adjusted = adjusted(evidence, series, known is not None)
-        doubted = ((found.doubts[:-1] > 0) & ~np.isnan(p_adjusted)).nonzero()[0]
-        typical = ragged.medians(p_adjusted[doubted], series[doubted], len(signal.lengths))
-        floor = np.minimum(found.doubts[doubted] * 0.999, typical[series[doubted]])
-        p_adjusted[doubted] = np.maximum(p_adjusted[doubted], floor)
-        return evidence.p_values, p_adjusted, evidence.windows * signal.stride
-    sites, p = Sites.of(found.cuts, signal.offsets), tests.p_values()
-    p_adjusted, windows = np.full((2, len(p)), np.nan)
-    windows[sites.rows] = sites.shorter * signal.stride
-    if known is not None:  # Bonferroni
-        return p, np.minimum(p * np.bincount(series, ~np.isnan(p))[series], 1), windows
-    own = p[sites.rows]
-    tries = search_tries(own, signal, sites, 1.0 * signal.lengths[sites.series])
-    p_adjusted[sites.rows] = np.maximum(-np.expm1(-own * tries), own)
-    return p, p_adjusted, windows
-
-
-def _fits(
-    segmentation: Segmentation,
-    pieces: Pieces,
-    filled: Flags,
-    squares: Floats,
-    inflations: Floats,
-) -> Columns:
+def _fits(prepared: Prepared, errors: Errors) -> Columns:
     """The model's columns in the user's units, missing where a channel has no sample."""
-    model = segmentation.model
+    model, pieces, filled = prepared.request.model, errors.pieces, errors.filled
     fits = model.fit(pieces)
-    size = np.abs(fits["change"])
-    # The change of several parameters is the length of a vector, whose error the test implies.
-    errors = fits["change_se"] if "change_se" in fits else size / np.sqrt(squares[filled])
-    errors = fits["change_se"] = errors * np.sqrt(inflations)
+    if "change_se" not in fits:
+        # The change of several parameters is the length of a vector, whose error the test implies.
+        squares = np.resize(errors.tests.statistic * errors.tests.df_num, len(filled))
+        fits["change_se"] = np.abs(fits["change"]) / np.sqrt(squares[filled])
+    fits["change_se"] = fits["change_se"] * np.sqrt(errors.change_inflations)
     fits["change"][pieces.opens | ~before(filled)[filled]] = np.nan
-    errors[np.isnan(fits["change"])] = np.nan
+    fits["change_se"][np.isnan(fits["change"])] = np.nan
 
-    units: dict[str, Unit] = model.columns | dict.fromkeys(
-        ("change", "change_se"), model.change_unit
-    )
-    scales, columns = segmentation.raw.scales, {}
-    scale = scales[pieces.opens.cumsum() - 1] if segmentation.raw.extreme else None
+    changes = dict.fromkeys(("change", "change_se"), model.change_unit)
+    units: dict[str, Unit] = model.columns | changes
+    scale = prepared.raw.scales[pieces.opens.cumsum() - 1] if prepared.raw.extreme else None
+    columns = {}
     for name in units.keys() - KNOTS:
         values, (power, per) = fits[name], units[name]
         for _ in range(power if scale is not None else 0):
@@ -195,61 +75,79 @@ def _fits(
     return dict(zip(columns, spread, strict=True))
 
 
-def _summaries(segmentation: Segmentation, cuts: Ints) -> Columns:
+def _summaries(prepared: Prepared, cuts: Ints) -> Columns:
     """Of the raw samples, as pandas gives them."""
-    values, n, unit = segmentation.chunk.values, ragged.lengths_of(cuts), np.ones(1)
-    if segmentation.raw.extreme:
+    values, n, unit = prepared.layout.chunk.values, ragged.lengths_of(cuts), np.ones(1)
+    if prepared.raw.extreme:
         largest = np.maximum.reduceat(np.append(np.abs(values), 0), cuts[:-1])
         unit = np.ldexp(1.0, np.frexp(largest)[1] - 1)
         values = values / unit.repeat(n)
     mean, squares = ragged.moments(values, cuts)
-    outliers = ragged.lengths_of(segmentation.clean.outliers.places.searchsorted(cuts))
     return {
         "n": n,
         "mean": mean * unit,
         "std": np.sqrt(squares / (n - 1)) * unit,
-        "n_outliers": outliers,
+        "n_outliers": ragged.lengths_of(prepared.clean.outliers.places.searchsorted(cuts)),
     }
 
 
-def _positions(segmentation: Segmentation, shared: Ints, channels: int) -> Columns:
+def _positions(prepared: Prepared, features: Features, detection: Detection) -> Columns:
     """From places among the samples to rows of each series, missing ones included."""
-    chunk, layout, found = segmentation.chunk, segmentation.layout, segmentation.found
-    counts = ragged.lengths_of(shared.searchsorted(layout.offsets))
+    layout, found, chunk = prepared.layout, detection.found, prepared.layout.chunk
+    cuts = features.samples(found.at)
+    counts = ragged.lengths_of(cuts.searchsorted(layout.offsets))
     occupied = (chunk.lengths > 0).nonzero()[0]
-    unit = np.zeros(len(shared) - 1, np.int64) if layout.joint else occupied.repeat(counts)
-    places = np.empty((4, len(unit)), np.int64)
-    places[0], places[1] = shared[:-1], shared[1:] - 1
-    places[2:] = segmentation.shared(found.bounds[:-1].T)
-    if segmentation.signal.stride > 1:
-        half = (
-            segmentation.signal.stride // 2 * (segmentation.search is not None) * ~found.fixed[:-1]
-        )
-        places[2:] = np.clip(places[2:] + np.array([-half, half]), 0, layout.offsets[-1] - 1)
-    rows = layout.rows(places) - chunk.row_offsets[unit]
+    series = np.zeros(len(cuts) - 1, np.int64) if layout.joint else occupied.repeat(counts)
+
+    places = np.empty((4, len(series)), np.int64)
+    places[0], places[1] = cuts[:-1], cuts[1:] - 1
+    places[2:] = features.samples(found.bounds[:-1].T)
+    if features.frame_starts is not None and detection.survey is not None:
+        half_hop = features.signal.stride // 2 * ~found.fixed[:-1]
+        places[2:] = np.clip(places[2:] + np.array([-half_hop, half_hop]), 0, cuts[-1] - 1)
+    rows = layout.rows(places) - chunk.row_offsets[series]
+
     segment = ragged.ranks(counts)
-    start_pos, stop_pos = (
-        rows[0] * (segment > 0),
-        chunk.row_offsets[unit + 1] - chunk.row_offsets[unit],
-    )
+    start_pos = rows[0] * (segment > 0)
+    stop_pos = chunk.row_offsets[series + 1] - chunk.row_offsets[series]
     np.copyto(stop_pos[:-1], start_pos[1:], where=segment[1:] > 0)
-    columns = dict(zip(("first", "last", "lo", "hi"), rows, strict=True))
-    columns |= {"segment": segment, "start_pos": start_pos, "stop_pos": stop_pos}
-    if not layout.joint:
-        return columns | {"series": chunk.series[unit]}
-    return {name: np.tile(own, channels) for name, own in columns.items()} | {
-        "series": chunk.series[occupied].repeat(len(unit))
+    return dict(zip(("first", "last", "lo", "hi"), rows, strict=True)) | {
+        "series": chunk.series[series],
+        "segment": segment,
+        "start_pos": start_pos,
+        "stop_pos": stop_pos,
     }
 
 
-def _noise_summary(segmentation: Segmentation) -> Columns:
-    """What `attrs` says of the noise behind the p-values, for a lone series."""
-    if not segmentation.request.lone:
+def _knots(prepared: Prepared, detection: Detection, segment: Ints) -> Columns:
+    """As ticks from each segment's first sample."""
+    found = detection.found
+    distances = found.knots[:-1] - prepared.layout.clock[found.at[:-1], None]
+    distances[segment == 0] = 0
+    return dict(zip(KNOTS, np.nan_to_num(distances.T), strict=True))
+
+
+def _shares(features: Features, at: Ints, channels: int) -> Floats:
+    """Channels × segments: each channel's part of the evidence for each boundary."""
+    assert features.unmixed is not None
+    rows, gains = np.arange(1, len(at) - 1), []
+    for values in features.unmixed:
+        alone = replace(features.signal, channels=frozen(values)[None])
+        gains.append(alone.gains(alone.moments(at), rows, np.zeros_like(rows))[0])
+    own = np.reshape(gains, (len(gains) // channels, channels, len(rows))).sum(axis=0) + 1e-300
+    return np.hstack([np.full((channels, 1), np.nan), own / own.sum(axis=0)])
+
+
+def _noise_summary(prepared: Prepared, detection: Detection) -> Columns:
+    """What `attrs` says of the noise, for a lone series."""
+    if not prepared.request.lone:
         return {}
-    noise, signal, search = segmentation.noise, segmentation.signal, segmentation.search
+    noise, signal, survey = detection.noise, detection.signal, detection.survey
     # The search may have run on a transform of the data, whose own variance would mean little.
-    local = segmentation.clean.local.mean_variance
-    level = np.sqrt(noise.marginal_variances * local) / segmentation.raw.scales
-    drift = 0.0 if search is None else max(1 - signal.form.growth / float(search.growth[0]), 0.0)
-    times = noise.correlation_times * signal.stride
-    return {"noise_level": level, "correlation_time": times, "drift": np.array([round(drift, 2)])}
+    variance = noise.marginal_variances * prepared.clean.local.mean_variance
+    drift = 0.0 if survey is None else max(1 - signal.form.growth / float(survey.growth[0]), 0.0)
+    return {
+        "noise_level": np.sqrt(variance) / prepared.raw.scales,
+        "correlation_time": noise.correlation_times * signal.stride,
+        "drift": np.array([round(drift, 2)]),
+    }

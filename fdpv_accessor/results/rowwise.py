@@ -4,44 +4,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import ragged
-from ..chunks import Chunk, Data, per_row
+from ..batch import ragged
+from ..batch.chunks import Chunk, Data, per_row
+from ..inference.errors import pieces_of
 from ..inputs.options import Options
 from ..kernels.jit import Flags, Floats, Ints
 from ..models import MODELS
 from ..models.base import Columns
+from ..prepare import Prepared, prepare, refitted
 from ..request import Request
-from ..segmentation import Segmentation
 from .bounds import Bounds, Stated
-from .report import pieces_of
 
 
 def _fitted_to(
     chunk: Chunk, data: Data, request: Request, bounds: Bounds
-) -> tuple[Segmentation, Ints, slice]:
+) -> tuple[Prepared, Ints, slice]:
     """The chunk with its background fitted, the rows that start segments, and which those are."""
     origin = chunk.variables.start * data.values.shape[1] + chunk.rows.start
     lo, hi = np.searchsorted(bounds.cuts[:-1], [origin, origin + chunk.row_offsets[-1]])
-    rows, segmentation = bounds.cuts[lo : hi + 1] - origin, Segmentation(chunk, request)
-    for _ in range(2 * bool(segmentation.background)):  # the first fit may reveal other outliers
-        segmentation.refit(chunk.samples_of(rows))
-    return segmentation, rows, slice(lo, hi)
+    rows, prepared = bounds.cuts[lo : hi + 1] - origin, prepare(chunk, request)
+    for _ in range(2 * bool(prepared.background)):  # the first fit may reveal other outliers
+        prepared = refitted(prepared, chunk.samples_of(rows))
+    return prepared, rows, slice(lo, hi)
 
 
 def _refuse_lost_background(
-    segmentation: Segmentation, cuts: Ints, fits: Columns, stated: Stated, joined: bool
+    prepared: Prepared, cuts: Ints, fits: Columns, stated: Stated, joined: bool
 ) -> None:
     """Refuse a table that has the means of these very samples, but not their plain fit.
 
     One of another channel has other means, and lends only its boundaries.
     """
-    request, model, raw = segmentation.request, segmentation.model, segmentation.raw
+    request, model, raw = prepared.request, prepared.request.model, prepared.raw
     if request.phases or (len(raw.exog) and not model.regresses) or model.name != stated.model:
         return
     scales = raw.scales[ragged.run_of(raw.offsets, cuts[:-1])]
     (fit, mean, std), spikes = stated.numbers[:3] * scales, stated.numbers[3]
     rounding = 1e-12 * (np.abs(mean) + np.nan_to_num(std))
-    outliers = ragged.lengths_of(segmentation.clean.outliers.places.searchsorted(cuts))
+    outliers = ragged.lengths_of(prepared.clean.outliers.places.searchsorted(cuts))
     same = (np.abs(ragged.moments(raw.values, cuts)[0] - mean) <= rounding) & (outliers == spikes)
     wrong = np.abs(fits[stated.column] - fit) > 1e-3 * std + 1e3 * rounding
     if stated.column == "level":
@@ -66,7 +66,7 @@ def outliers(data: Data, options: Options | None = None, bounds: Bounds | None =
         flags = np.zeros(len(chunk.values), bool)
         if len(flags):
             own = (
-                Segmentation(chunk, request)
+                prepare(chunk, request)
                 if bounds is None
                 else _fitted_to(chunk, data, request, bounds)[0]
             )
@@ -94,8 +94,8 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
     def job(chunk: Chunk) -> Floats:
         if not len(chunk.values):
             return np.full(chunk.shape, np.nan)
-        segmentation, rows, own = _fitted_to(chunk, data, request, bounds)
-        background, knots = segmentation.background, bounds.knots[own]
+        prepared, rows, own = _fitted_to(chunk, data, request, bounds)
+        background, knots = prepared.background, bounds.knots[own]
         fit: Floats = np.zeros(1)
         if not cycles_only:
             cuts = chunk.samples_of(rows)
@@ -108,11 +108,11 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
             if model.needs_time:
                 knots = np.where(np.roll(filled, 1), knots + clock[rows[:-1]], np.nan)
             cuts = np.append(cuts[:-1][filled], cuts[-1])
-            fits = model.fit(pieces_of(segmentation, cuts, knots[filled]))
+            fits = model.fit(pieces_of(prepared, cuts, knots[filled]))
             if stated := bounds.stated:
                 stated = stated._replace(numbers=stated.numbers[:, own][:, filled])
                 _refuse_lost_background(
-                    segmentation, cuts, fits, stated, bool(np.isfinite(knots).any())
+                    prepared, cuts, fits, stated, bool(np.isfinite(knots).any())
                 )
             segment = np.where(filled, filled.cumsum() - 1, -1).repeat(ragged.lengths_of(rows))
             fit = model.predict(fits, segment, clock, chunk.exog_at_rows())
@@ -120,7 +120,7 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
         if background:
             fit = fit + background.at_rows(covariates=not (model.regresses or cycles_only))
         scales = np.ones(len(chunk.lengths))
-        scales[chunk.lengths > 0] = segmentation.raw.scales
+        scales[chunk.lengths > 0] = prepared.raw.scales
         fit /= ragged.spread(scales, ragged.lengths_of(chunk.row_offsets))
         fit = fit.reshape(chunk.shape)
         if chunk.row_exog is not None and not cycles_only:

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Ints
-from ..models.base import Model
-from ..models.slope import KNOTS
+from ..models.base import KNOTS, Model
 from ..request import Request
 from .report import Segments
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import NO_ROWS, Runs
+from ..batch import ragged
+from ..batch.blocks import NO_ROWS, Runs
+from ..batch.pool import BLOCK_WORK
 from ..kernels.derivative import RELATIVE, scan
 from ..kernels.jit import Floats, Ints, frozen
 from ..noise.curve import interpolate
-from ..parallel import BLOCK_WORK
 from .signal import Signal
 
 # Orthonormal contrasts of four blocks. The first compares two means. The other two are blind to a
@@ -20,8 +20,8 @@ KINK_AND_JUMP = np.array([[1, -1, -1, 1] / np.sqrt(4), [-1, 3, -3, 1] / np.sqrt(
 # Fast noise is measured with windows of this share of the time scale, to which slower variation
 # adds little.
 FAST = 1 / 6
-# The price of a change grows with the length, and with it the shortest window that can tell one. At
-# each of these lengths, the finest blocks double.
+# The penalty of a change grows with the length, and with it the shortest window that can tell one.
+# At each of these lengths, the finest blocks double.
 LONGER_BLOCKS_FROM = np.array([768, 1 << 17])
 # A long series is scanned in tiles of this many blocks, which stay in the cache, and then as a
 # whole from this many octaves higher on.

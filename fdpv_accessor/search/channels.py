@@ -4,24 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import Blocks
-from ..inputs.options import Options
-from ..kernels.blocks import BLOCK
+from ..batch import ragged
+from ..batch.blocks import Blocks
 from ..kernels.jit import Flags, Floats, frozen
 from ..kernels.local import LEAST_VARIANCE
+from ..noise.gaps import filled, step_variance
 from ..noise.local import LocalNoise
 from .rules import Rules
-from .selection import Search
 from .signal import Signal
+from .survey import survey
 
 # The covariance of c channels takes c² memory and c³ time.
 MOST_CHANNELS = 2000
-# A window with over this many times the usual energy may hold a change, and is scaled down to that.
+# A step with over this many times the usual energy may hold a change, and is scaled down to that.
 USUAL_ENERGY = 4.0
+# Neighbouring residuals share samples, which about doubles the long-run variance of their sizes.
 SPREAD_MEMORY = 2.0
+# The correlations of the channels are estimated from at most this many steps between samples.
 MOST_STEPS = 4096
-UNEVEN = 1.5
+# Channels are scaled by their slow noise if their roughness differs this many times.
+UNEVEN_ROUGHNESS = 1.5
 
 
 def _scales(signal: Signal, variance: Floats) -> Floats:
@@ -38,7 +40,7 @@ def _capped(scales: Floats, variance: Floats) -> Floats:
 
 def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
     """For each series, its long-run variance at the scale of its changes, and whether it drifts."""
-    search = Search(signal, Rules.of(signal), None, Options.p1)
+    search = survey(signal, Rules.of(signal))
     rows, noise = signal.blocks.series, search.noise
     return signal.mean_variance * noise.curves.at(rows, noise.lengths).variance, search.drifts
 
@@ -66,57 +68,6 @@ def stacked(level: Signal, spread: Signal) -> Signal:
     )
 
 
-def _level_for(y: Floats, variance: float) -> int:
-    """How many leading samples hold no change, by binary segmentation at twice Schwarz's price."""
-    while (n := len(y)) > 1:
-        k = np.arange(1, n)
-        gains = (y - y.mean()).cumsum()[:-1] ** 2 * n / (k * (n - k))
-        if gains.max() <= 4 * np.log(n + 1) * variance:
-            break
-        y = y[: gains.argmax() + 1]
-    return len(y)
-
-
-def _step_variance(y: Floats) -> float:
-    return float(np.pi / 4 * np.abs(np.diff(y)).mean() ** 2) if len(y) > 1 else 0.0
-
-
-def filled(values: Floats, missing: Flags) -> Floats:
-    """Rows whose gaps follow the line between the means on both sides, over as many samples.
-
-    Beside a long gap, those means stop at the nearest change.
-    """
-    values = values.copy()
-    for row, absent in zip(values, missing, strict=True):
-        if absent.all() or not absent.any():
-            row[absent] = 0
-            continue
-        known, gaps = np.flatnonzero(~absent), np.flatnonzero(absent)
-        # How many known samples come before each gap, and how many it lacks.
-        after, own, width = np.unique(
-            gaps - np.arange(len(gaps)), return_inverse=True, return_counts=True
-        )
-        y = row[known] - row[known[0]]
-        lo, hi = np.maximum(after - width, 0), np.minimum(after + width, len(y))
-        variance = _step_variance(y)
-        for k in np.flatnonzero(width >= BLOCK):
-            lo[k] = after[k] - _level_for(y[lo[k] : after[k]][::-1], variance)
-            hi[k] = after[k] + _level_for(y[after[k] : hi[k]], variance)
-        sums = np.zeros((2, len(y) + 1))
-        np.cumsum([y, known], axis=1, out=sums[:, 1:])
-        # At an end, one side serves as both.
-        (left, left_at), (right, right_at) = (
-            ((sums[:, b] - sums[:, a]) / (b - a))[:, own]
-            for a, b in (
-                (lo, np.where(after > 0, after, hi)),
-                (np.where(after < len(y), after, lo), hi),
-            )
-        )
-        share = np.clip((gaps - left_at) / np.maximum(right_at - left_at, 1e-9), 0, 1)
-        row[gaps] = row[known[0]] + left + (right - left) * share
-    return values
-
-
 def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats]:
     """Series of one length as the channels of one series, and the same before they are mixed."""
     n = int(signal.lengths[0])
@@ -127,14 +78,18 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
         rows = filled(rows, missing)
         # Filled values are smooth, but the mean of a stretch is no surer than its known samples.
         for k in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
-            least[k] = _step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
+            least[k] = step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
     each = _each_row(signal, rows)
     scales = _capped(_scales(each, each.mean_variance), least)
     places = np.arange(1, n, n // MOST_STEPS + 1)
     steps = (rows[:, places] - rows[:, places - 1]) / np.sqrt(2)
     steps -= steps.mean(axis=1, keepdims=True) if n > 1 else 0
     joint, standard = _mixed(signal, rows, steps, scales)
-    if signal.stride > 1 or signal.white or each.roughness.max() < UNEVEN * each.roughness.min():
+    if (
+        signal.stride > 1
+        or signal.white
+        or each.roughness.max() < UNEVEN_ROUGHNESS * each.roughness.min()
+    ):
         return joint, standard
     # Channels that forget soon would hide from the tests the memory of one that wanders. So each is
     # scaled by its slow noise, and the drift is described apart.
@@ -145,7 +100,7 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
 
 
 def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple[Signal, Floats]:
-    """The scaled rows, decorrelated by their filtered derivatives, and the same before that."""
+    """The scaled rows, decorrelated by their steps, and the same before that."""
     n, standard = rows.shape[1], rows - rows[:, :1]
     standard *= scales[:, None]
     kept = np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
@@ -187,7 +142,7 @@ def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:
     own = ~np.tril(np.abs(correlations) > 1 - 1e-12).any(axis=1)
     correlations, squares = correlations[np.ix_(own, own)], unit[own] ** 2
     total = (correlations**2).sum() + 1e-300
-    # Neighbouring windows overlap, which raises the error by half.
+    # Neighbouring steps overlap, which raises the error by half.
     error = 1.5 * (
         (squares.sum(axis=0) ** 2).sum() - (squares**2).sum() - total / max(steps.shape[1], 1)
     )

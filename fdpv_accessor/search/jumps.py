@@ -3,17 +3,22 @@
 import numpy as np
 lazy from scipy.special import stdtrit
 
-from .. import ragged
+from ..batch import ragged
+from ..inference.significance import Evidence
 from ..inference.windows import MOST_DF
-from ..kernels.jit import Flags, Ints
-from .signal import Signal
+from .boundaries import Proposal
+from .survey import Survey
 
 # Half of a jump must remain in the mean of this many samples, or it is a shock that fades.
 LASTING = 8
 
 
-def find_jumps(signal: Signal, tried: Flags, p1: float) -> Ints:
+def find_jumps(survey: Survey) -> list[Proposal]:
     """The steps between two samples that no other step of their series would reach by chance."""
+    signal, form, tried, p1 = survey.signal, survey.signal.form, survey.drifts, survey.p1
+    can_jump = form.levels or (form.lines and not form.continuous)
+    if not can_jump or survey.windows is not None or not tried.any():
+        return []
     z, lengths = signal.channels, signal.lengths
     limits = np.where(tried, stdtrit(MOST_DF, p1 / lengths / 2) ** 2 * 2 * len(z), np.inf)
     limits *= np.maximum(signal.least // 4, 1)  # a sensor that holds its values makes up for it
@@ -35,4 +40,5 @@ def find_jumps(signal: Signal, tried: Flags, p1: float) -> Ints:
     if signal.form.lines:  # a line also rises across a gap in time
         spacings = np.diff(signal.design[0, places[:, None] + np.arange(-2, 1)])
         kept &= spacings[:, 1] <= 2 * spacings[:, 0]
-    return places[kept]
+    places = survey.rules.allowed(places[kept])
+    return [Proposal(places, places, places[:, None].repeat(2, axis=1), Evidence.none(len(places)))]

@@ -9,21 +9,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
+from ..batch.pool import BLOCK_WORK, SEGMENT_WORK
 from ..kernels.allan import BOUNDARIES, INVERSE_GAINS, LOG_LENGTHS, allan_variances
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.partition import SCORE, STRENGTH, VARIANCE, merge_upwards
 from ..noise.curve import Curves, fit_curves
-from ..parallel import BLOCK_WORK, SEGMENT_WORK
 from .candidates import Candidates
 from .rules import Rules
 from .signal import Cuts, Signal, beside
 
 # The lowest rung has the boundaries that gain this many times log n under white noise. That is
 # under the Schwarz criterion's 2, so that it lacks no change that could be reported.
-LOWEST_PRICE = 1.5
+LOWEST_PENALTY = 1.5
 # A candidate lies on the grid of its scale, and may need to move before it shows its strength. So
-# it is kept from this share of the lowest price on; from less if a number of changes must be found.
+# it is kept from this share of the lowest penalty on; from less if a number of changes is asked.
 KEPT_SHARE, KEPT_IF_COUNTED = 0.7, 0.05
 # A rung convinces if its boundaries gain this many times V, in the harmonic mean: twice what
 # boundaries in Gaussian noise do. Lines and regressions fit noise half as well again.
@@ -40,7 +40,7 @@ BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 BLOCKS_PER_RUNG, LEAST_BLOCKS_PER_SEGMENT = 8192, 8
 # The candidates of a long series are first thinned in runs of this many, which the cores share.
 CANDIDATES_PER_TILE = 512
-# No price doubles this often within the range of floats.
+# No penalty doubles this often within the range of floats.
 STEPS = 4096
 _NEIGHBOURS = np.array([[-1], [1], [0], [0]])
 
@@ -51,12 +51,12 @@ def chi_square_like(square: Floats | float, df: int) -> Floats:
     return level
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rungs:
     """Segmentations, in order of series and then from fine to coarse."""
 
     series: Ints
-    prices: Floats  # a rung has the cuts that are stronger than this
+    penalties: Floats  # a rung has the cuts that are stronger than this
     boundaries: Floats
     lengths: Floats  # the geometric mean of its segments
     curves: Curves
@@ -79,29 +79,34 @@ class Rungs:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Ladder:
     cuts: Cuts
-    strengths: Floats  # the price, in local variances, at which each goes; infinite if it is fixed
+    series: Ints  # of each cut
+    strengths: (
+        Floats  # the penalty, in local variances, at which each goes; infinite if it is fixed
+    )
     variances: Floats  # the local variance of each
     rungs: Rungs
 
-    def noise(self) -> Rungs:
+    def convincing(self) -> Ints:
         """For each series, its finest rung that convinces, or else the one with no boundary."""
         rungs = self.rungs
         rows = ((rungs.margins >= 1) | (rungs.boundaries == 0)).nonzero()[0]
-        return rungs[rows[ragged.distinct(rungs.series[rows])]]
+        return rows[ragged.distinct(rungs.series[rows])]
 
 
 def build_ladder(
-    signal: Signal, rules: Rules, candidates: Candidates, every: bool = False
+    signal: Signal, rules: Rules, candidates: Candidates, keep_weak: bool = False
 ) -> Ladder:
-    """Merge the candidates upwards. With `every`, weak ones stay among the cuts."""
+    """Merge the candidates upwards. With `keep_weak`, weak ones stay among the cuts."""
     n = signal.lengths
-    lowest = chi_square_like(LOWEST_PRICE * np.log(n + 1), signal.df) * candidates.least_variance
+    lowest = chi_square_like(LOWEST_PENALTY * np.log(n + 1), signal.df) * candidates.least_variance
     cuts = rules.frame.joined(rules.allowed(candidates.places))
     cuts = _placed(
-        signal, rules, _thinned(signal, cuts, lowest * (KEPT_IF_COUNTED if every else KEPT_SHARE))
+        signal,
+        rules,
+        _thinned(signal, cuts, lowest * (KEPT_IF_COUNTED if keep_weak else KEPT_SHARE)),
     )
     ends, rows = cuts.at.searchsorted(signal.offsets), signal.blocks.series
     strengths, variances = _merge(
@@ -118,9 +123,9 @@ def build_ladder(
     last = ragged.distinct(keys[::-1])[::-1].nonzero()[0]
     owner = keys[last] // STEPS
     counts = keys.searchsorted((owner + 1) * STEPS) - last - 1
-    prices = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] % STEPS)
-    rungs = _measure(signal, cuts, strengths, owner, prices, counts)
-    return Ladder(cuts, strengths, variances, rungs)
+    penalties = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] % STEPS)
+    rungs = _measure(signal, cuts, strengths, owner, penalties, counts)
+    return Ladder(cuts, ragged.run_of(signal.offsets[:-1], cuts.at), strengths, variances, rungs)
 
 
 def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
@@ -131,7 +136,9 @@ def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
     def job(first: int, stop: int) -> None:
         lo, hi, own = tiles[first], tiles[stop], series[first:stop]
         given = moments[lo : hi + 1].copy(), cuts.fixed[lo : hi + 1], tiles[first : stop + 1] - lo
-        kept[lo:hi] = _merge(signal, *given, own, ceilings[own], 0 * own + 1)[0][:-1] == np.inf
+        kept[lo:hi] = (
+            _merge(signal, *given, own, ceilings[own], np.ones_like(own))[0][:-1] == np.inf
+        )
 
     signal.blocks.share(job, len(series), SEGMENT_WORK * len(moments))
     return cuts[kept]
@@ -139,15 +146,14 @@ def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
 
 def _placed(signal: Signal, rules: Rules, cuts: Cuts) -> Cuts:
     """Two candidates on both sides of one change may close in on it, and then become one."""
-    loose = Rules(rules.offsets, 0 * rules.least + 1, rules.clock, rules.span)
+    loose = Rules(rules.offsets, np.ones_like(rules.least), rules.clock, rules.span)
     at, fixed = loose.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed
     least = np.minimum(rules.least, 3)[ragged.run_of(signal.offsets, at[:-1])]
     if not np.count_nonzero(close := ragged.lengths_of(at) < least):
         return Cuts(at, fixed)
     dropped = ~fixed & (np.append(False, close) | np.append(close & fixed[1:], False))
     cuts = Cuts(at, fixed)[~dropped]
-    cuts.at = rules.relocated(signal, cuts.at, beside(dropped, cuts.fixed), 1.0)
-    return cuts
+    return Cuts(rules.relocated(signal, cuts.at, beside(dropped, cuts.fixed), 1.0), cuts.fixed)
 
 
 def noise_within(signal: Signal, cuts: Cuts, searched: bool = True) -> Rungs:
@@ -191,7 +197,7 @@ def _measure(
     cuts: Cuts,
     strengths: Floats,
     series: Ints,
-    prices: Floats,
+    penalties: Floats,
     counts: Ints,
     searched: bool = True,
 ) -> Rungs:
@@ -205,7 +211,7 @@ def _measure(
     last, most = ragged.octaves(blocks), int(blocks.max())
     sums, summary = np.zeros((len(series), 4, most.bit_length())), np.zeros((3, len(series)))
 
-    given = cuts.at, strengths, layout, prices, signal.kurtosis[series], *signal.kernel_shape
+    given = cuts.at, strengths, layout, penalties, signal.kurtosis[series], *signal.kernel_shape
 
     def job(first: int, stop: int) -> None:
         work = np.empty((c + 2, most * 3 // 2 + 1))
@@ -224,4 +230,4 @@ def _measure(
         gains = np.maximum(np.sqrt(gains * own) + 1 - np.sqrt(signal.df * own), 0) ** 2
     trends = curves.at(series.searchsorted(series, "right") - 1, lengths).growth
     times = np.maximum(variance / marginal, 1)
-    return Rungs(series, prices, count, lengths, curves, marginal, times, gains, trends)
+    return Rungs(series, penalties, count, lengths, curves, marginal, times, gains, trends)

@@ -1,20 +1,22 @@
 """Steps that the series follows with a lag, as a pulse follows a workload."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import Blocks, Runs
+from ..batch import ragged
+from ..batch.blocks import Blocks, Runs
 from ..inference.significance import Evidence, adjusted, weigh
-from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..kernels.jit import Flags, Floats, frozen
 from ..noise.local import LocalNoise
-from .candidates import find_candidates
+from .boundaries import Boundaries, Proposal
+from .candidates import FAST, find_candidates
 from .ladder import Rungs, build_ladder
 from .pilot import pilot_variances
+from .placing import placed
 from .rules import Rules
 from .signal import Form, Signal
+from .survey import Survey
 
 # Block means that approach a level with a time constant of four blocks keep this share of the gap.
 LAG = np.exp(-1 / 4)
@@ -26,33 +28,58 @@ LEAST_BLOCKS = 32
 # LAG_EVIDENCE over its boundaries, and its p-values are multiplied by LAGS_TRIED.
 LAG_MARGIN, LAG_EVIDENCE, LAGS_TRIED = 2.0, 3.0, 4.0
 
-EXPLAINS = 0.8
+# A lag explains a series if this share of its steps is significant.
+EXPLAINING_SHARE = 0.8
+# Segments of under this many correlation times may be no more than the pieces of an approach.
+TRACING = 25.0
+# A lag makes V grow at least this many times. It is sought on blocks from this share of the time
+# scale on, since the approach of a shorter one is over before the fast noise is.
+LAGGED_GROWTH, LEAST_LAG_BLOCK = 2.0, FAST / 10
 
 
-class Lagged(NamedTuple):
-    places: Ints
-    evidence: Evidence
-    onsets: Ints  # where each began
-    bounds: Ints  # the two ends of its 95% interval
+def find_lagged(survey: Survey) -> list[Proposal]:
+    signal, noise, rules = survey.signal, survey.noise, survey.rules
+    if not signal.form.levels:
+        return []
+    # A lag leaves residuals far from white, or else steps so short that they only trace it.
+    tracing = noise.lengths < TRACING * noise.correlation_times
+    growth = noise.curves.at(signal.blocks.series, np.ones(len(tracing))).growth
+    tried = (growth > LAGGED_GROWTH) & (tracing | (noise.boundaries == 0))
+    if signal.drifting is not None:
+        tried &= ~signal.drifting[1]
+    steps = _steps(signal, noise, tried, survey.time_scales * LEAST_LAG_BLOCK, survey.p1)
+    if steps is None:
+        return []
+
+    # The boundary between two levels lies later than the onset.
+    onsets = Boundaries.of(rules.frame.joined(rules.allowed(steps.onsets)))
+    free = onsets.cuts.free
+    step = np.maximum(steps.onsets.searchsorted(onsets.at[free], "right") - 1, 0)
+    found, (first, last) = placed(survey, onsets, free), steps.bounds[step].T
+    # The best split between two onsets may be some other event, which this test was not of.
+    strays = (found.at[free] < first) | (found.at[free] > last)
+    stray, bounds = free[strays], found.bounds
+    at = rules.moved(found.at, stray, onsets.at[stray])
+    bounds[stray, 0] = at[stray]
+    bounds[stray, 1] = np.clip(last[strays], at[stray], at[stray + 1] - 1)
+    return [Proposal(at[free], steps.onsets[step], bounds[free], steps.evidence[step], lagged=True)]
 
 
-_NONE = np.empty(0, np.int64)
-NO_LAGGED = Lagged(_NONE, Evidence.none(0), _NONE, _NONE.reshape(0, 2))
-
-
-def find_lagged(
+def _steps(
     signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
-) -> Lagged:
+) -> Proposal | None:
     """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), where they explain more than steps in y.
 
     A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is
     searched like any series, on blocks of 2, 4, 8, … samples, from `least_sizes` on. The
     bounds of each step enclose its approach.
     """
+    if not np.count_nonzero(tried):
+        return None
     first = np.maximum(ragged.octaves(least_sizes), 1)
     counts = np.maximum(ragged.octaves(signal.lengths // LEAST_BLOCKS) + 1 - first, 0) * tried
     if not counts.any():
-        return NO_LAGGED
+        return None
     source = ragged.owners(counts)
     runs = signal.blocks.runs(first[source] + ragged.ranks(counts), source)
     inputs = _unlagged(signal, runs)
@@ -66,36 +93,28 @@ def find_lagged(
     evidence = rungs.boundaries * np.log(rungs.margins / LAG_MARGIN)
     passed = ((evidence > LAG_EVIDENCE) & (rungs.gains > noise.gains[owner])).nonzero()[0]
     if not len(passed):
-        return NO_LAGGED
-    best = _highest(passed, evidence[passed], rungs.series)
+        return None
+    best = ragged.highest(passed, evidence[passed], rungs.series)
     # Too short a lag traces each approach with several boundaries, but they gain less in all.
-    best = _highest(best, (rungs.boundaries * rungs.margins)[best], owner)
+    best = ragged.highest(best, (rungs.boundaries * rungs.margins)[best], owner)
 
-    rows = rungs.series.searchsorted(np.arange(len(source)), "right") - 1  # with no boundary
-    rows[rungs.series[best]] = best
-    cuts, chosen = ladder.cuts, rungs[rows]
-    cuts = cuts[ladder.strengths > chosen.prices[ragged.run_of(inputs.offsets[:-1], cuts.at)]]
+    penalties, doubts = np.full(len(source), 1e300), np.zeros(len(source))
+    penalties[rungs.series[best]] = rungs.penalties[best]
+    doubts[rungs.series[best]] = np.exp(-evidence[best]) * rungs.boundaries[best]
+    chosen = ladder.strengths > penalties[ladder.series]
+    cuts, view = ladder.cuts[chosen], ladder.series[chosen]
     tests = weigh(inputs, cuts)
-    # No test is surer than the lag behind it.
-    doubt = np.zeros(len(source))
-    doubt[rungs.series[best]] = np.exp(-evidence[best]) * rungs.boundaries[best]
-    doubt = doubt[ragged.run_of(inputs.offsets[:-1], cuts.at)]
-    tests = replace(tests, expected=np.maximum(tests.expected * LAGS_TRIED, doubt))
-    owner = ragged.run_of(inputs.offsets[:-1], cuts.at)
-    significant = np.bincount(owner, adjusted(tests, owner) < p1)
-    explains = significant >= EXPLAINS * np.bincount(owner, ~cuts.fixed)
-    kept = (~cuts.fixed & explains[owner]).nonzero()[0]
-    lag = ragged.run_of(inputs.offsets, cuts.at[kept])
-    onsets = runs.starts[lag] + (cuts.at[kept] - inputs.offsets[lag] << runs.octaves[lag])
-    reach = onsets[:, None] + (np.array([-1, APPROACH]) << runs.octaves[lag, None])
-    tests = replace(tests[kept], windows=tests.windows[kept] * 2.0 ** runs.octaves[lag])
-    return Lagged(onsets, tests, onsets, reach)
-
-
-def _highest(rows: Ints, scores: Floats, owner: Ints) -> Ints:
-    """Of some rows, each owner's that scores highest."""
-    order = rows[np.lexsort((-scores, owner[rows]))]
-    return order[ragged.distinct(owner[order])]
+    # No step is surer than the lag behind it.
+    expected = np.maximum(tests.expected * LAGS_TRIED, doubts[view])
+    tests = Evidence.of(tests.p_values, expected, tests.windows * 2.0 ** runs.octaves[view])
+    significant = np.bincount(view, adjusted(tests, view) < p1)
+    explains = significant >= EXPLAINING_SHARE * np.bincount(view, ~cuts.fixed)
+    if not (kept := ~cuts.fixed & explains[view]).any():
+        return None
+    view, octaves = view[kept], runs.octaves[view[kept]]
+    onsets = runs.starts[view] + (cuts.at[kept] - inputs.offsets[view] << octaves)
+    reach = onsets[:, None] + (np.array([-1, APPROACH]) << octaves[:, None])
+    return Proposal(onsets, onsets, reach, tests[kept])
 
 
 def _unlagged(signal: Signal, runs: Runs) -> Signal:

@@ -5,26 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
-from .. import ragged
+from ..batch import ragged
+from ..batch.pool import CUT_WORK
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Flags, Floats, Ints
 from ..kernels.locate import END, PLACES, relocate
 from ..kernels.moments import moment_table
 from ..kernels.room import pack
-from ..parallel import CUT_WORK
-from ..samples import NO_CLOCK
+from ..noise.samples import NO_CLOCK
 from .signal import Cuts, Signal
 
 # Two lines are placed as a hinge unless a jump gains this many variances, as it would by chance
 # in about one of 500 hinges.
-JUMP_PRICE = 10.0
+JUMP_PENALTY = 10.0
 # Cuts that move their neighbours' best places have mostly settled after this many sweeps.
 MOST_SWEEPS = 4
 # The cores share the cuts of a long series in stretches of this many samples.
 STRETCH = 1 << 17
 
 
-@dataclass
+@dataclass(frozen=True)
 class Rules:
     offsets: Ints
     least: Ints  # samples in a segment of each series
@@ -132,7 +132,7 @@ class Rules:
         sides.T[:] = local[moving - 1] * noise, local[moving] * noise
         form, (q, c) = signal.form, signal.shape
         data = signal.channels, signal.octets, signal.design if q else None
-        price = 1e200 if form.continuous else JUMP_PRICE * c * form.lines
+        penalty = 1e200 if form.continuous else JUMP_PENALTY * c * form.lines
 
         def move(own: Ints | slice) -> None:
             relocate(
@@ -141,7 +141,7 @@ class Rules:
                 at,
                 rows[own],
                 self.span,
-                price,
+                penalty,
                 sides[own],
                 moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
                 np.empty(PLACES + 2, np.int64),

@@ -5,8 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from .. import ragged
-from ..blocks import NO_ROWS, Blocks, Runs
+from ..batch import ragged
+from ..batch.blocks import NO_ROWS, Blocks, Runs
+from ..batch.pool import SEGMENT_WORK, share
 from ..kernels.blocks import BLOCK
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.moments import (
@@ -19,7 +20,6 @@ from ..kernels.moments import (
     summarise_segments,
 )
 from ..noise.local import LocalNoise
-from ..parallel import SEGMENT_WORK, share
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ class Signal:
         return out
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cuts:
     """Boundaries in order. The starts of the series and the end of the last are among them."""
 

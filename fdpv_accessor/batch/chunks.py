@@ -1,25 +1,24 @@
 """Feeding many series to the kernels: in chunks, without their missing samples, on all cores."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 lazy from tqdm.auto import tqdm
 
+from ..inputs.covariates import Exog
+from ..inputs.timeline import Timeline
+from ..inputs.values import Numbers
+from ..kernels.blocks import magnitudes
+from ..kernels.jit import Flags, Floats, Ints, frozen
 from . import ragged
-from .inputs.covariates import Exog
-from .inputs.timeline import Timeline
-from .inputs.values import Numbers
-from .kernels.blocks import magnitudes
-from .kernels.jit import Flags, Floats, Ints, frozen
-from .parallel import JOB_SAMPLES, on_threads, share
+from .pool import JOB_SAMPLES, helped_by, pool_of, share, thread_count
 
 # Samples in a chunk: few enough to stay in the cache, and to keep Ctrl-C and the bar prompt.
 CHUNK_SAMPLES = 1 << 18
@@ -189,33 +188,46 @@ def for_each_chunk[R](
     # In any other thread, such as a dask worker's, the caller is already sharing out the cores.
     in_charge = data.threads and threading.current_thread() is threading.main_thread()
     worthwhile = len(spans) > 1 or data.values.size >= 2 * JOB_SAMPLES
-    threads = numba.get_num_threads() if in_charge and worthwhile else 1
+    threads = thread_count() if in_charge and worthwhile else 1
+    helpers = max(threads // len(spans) - 1, 0)
 
-    def work(span: Span) -> R:
-        spare = threads // len(spans)
-        # A result past the range of floats is infinite, as it is in the kernels.
-        with np.errstate(all="ignore"), on_threads(spare) if spare > 1 else nullcontext():
-            return job(Chunk(data, span))
+    with pool_of(threads) as pool:
 
-    if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
-        return [work(span) for span in spans]
+        def work(span: Span) -> R:
+            # A result past the range of floats is infinite, as it is in the kernels.
+            with np.errstate(all="ignore"), helped_by(pool, helpers):
+                return job(Chunk(data, span))
 
-    pool = ThreadPoolExecutor(threads)
-    try:
-        results, futures = [], [pool.submit(work, span) for span in spans]
-        with tqdm(total=data.series, unit="series", disable=not data.progress) as bar:
-            for span, future in zip(spans, futures, strict=True):
-                while not future.done():
-                    wait([future], WAIT_SECONDS)
-                results.append(future.result())
-                bar.update(len(span.variables) * len(span.groups))
-        return results
-    except BaseException:
-        if stop is not None:
-            stop[0] = 1
-        raise
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
+            return [work(span) for span in spans]
+        try:
+            futures = [pool.submit(work, span) for span in spans]
+            with _bar(data) as advance:
+                for span, future in zip(spans, futures, strict=True):
+                    while not future.done():
+                        wait([future], WAIT_SECONDS)
+                    future.result()
+                    advance(len(span.variables) * len(span.groups))
+            return [future.result() for future in futures]
+        except BaseException:
+            if stop is not None:
+                stop[0] = 1
+            raise
+
+
+@contextmanager
+def _bar(data: Data) -> Iterator[Callable[[int], Any]]:
+    """A function that counts finished series."""
+    if not data.progress:
+        yield lambda _: None
+        return
+
+    class Bar(tqdm):  # type: ignore[misc]
+        """tqdm's own lock would fix the start method of the user's `multiprocessing`."""
+
+    Bar.set_lock(threading.RLock())
+    with Bar(total=data.series, unit="series") as bar:
+        yield bar.update
 
 
 def per_row(data: Data, job: Callable[[Chunk], NDArray[Any]], dtype: type) -> NDArray[Any]:

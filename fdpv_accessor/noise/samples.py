@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from . import ragged
-from .blocks import Blocks
-from .chunks import Chunk
-from .kernels.jit import Flags, Floats, Ints, frozen
-from .noise.local import LocalNoise
-from .noise.outliers import MOST_REACH, Outliers, find_outliers, no_outliers
+from ..batch import ragged
+from ..batch.blocks import Blocks
+from ..batch.chunks import Chunk
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from .local import LocalNoise
+from .outliers import MOST_REACH, Outliers, find_outliers, no_outliers
 
 # Values outside this range are rescaled, by a power of two, so that their fourth powers are finite.
 SMALLEST, LARGEST = 1e-30, 1e50

@@ -6,20 +6,24 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
 lazy from scipy.special import ndtr
 
-from . import ragged
-from .chunks import Chunk, Data, for_each_chunk, per_row
-from .inputs.options import Options
-from .kernels.jit import Floats, Ints, frozen
-from .kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
-from .models.base import Columns
-from .models.variance import MEAN_ROOT, about_steps, residual_roots
-from .parallel import share
-from .request import Request
-from .results.report import report
-from .search.selection import REPORT_DF, Search
-from .segmentation import Segmentation
+from ..batch import ragged
+from ..batch.chunks import Chunk, Data, for_each_chunk, per_row
+from ..batch.pool import share
+from ..features import extract
+from ..inputs.options import Options
+from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
+from ..models.base import Columns
+from ..models.variance import MEAN_ROOT, about_steps, residual_roots
+from ..pipeline import tabulate
+from ..prepare import Prepared, prepare
+from ..request import Request
+from ..search.detection import Detection
+from ..search.penalties import LISTING_DF
+from ..search.survey import survey
 
 KINDS = {"mean": MEAN, "variance": VARIANCE, "slope": SLOPE}
 # Under every model, neighbouring values of the derivative correlate as 1 - ROUGHNESS / A.
@@ -49,10 +53,10 @@ def _estimates(values: Floats, clock: Floats, kind: int, window: int) -> Floats:
     return out
 
 
-def _subject(segmentation: Segmentation) -> Floats:
+def _subject(prepared: Prepared) -> Floats:
     """What the estimates are taken from: for a variance, residuals about the local mean."""
-    clean = segmentation.clean
-    if segmentation.model.name != "variance":
+    clean = prepared.clean
+    if prepared.request.model.name != "variance":
         return clean.samples.values
     if not clean.robust:
         return about_steps(clean.samples.values, clean.local)
@@ -78,9 +82,9 @@ def derivative(data: Data, options: Options) -> Floats:
     def job(chunk: Chunk) -> Floats:
         out, windows = np.zeros(len(chunk.values)), request.windows(chunk)[chunk.lengths > 0, 0]
         if len(out):
-            segmentation = Segmentation(chunk, request)
-            raw = segmentation.raw
-            values = _subject(segmentation) if kind == VARIANCE else raw.values
+            prepared = prepare(chunk, request)
+            raw = prepared.raw
+            values = _subject(prepared) if kind == VARIANCE else raw.values
             for lo, hi, window, scale in zip(
                 raw.offsets, raw.offsets[1:], windows.tolist(), raw.scales, strict=False
             ):
@@ -102,7 +106,6 @@ def standard_threshold(n: int, window: int, p1: float) -> float:
     Its excursions come in clumps at a known rate (Siegmund's approximation), and the clumps
     are Poisson. The paper's Gumbel limit would give only a third of p1.
     """
-    from scipy.optimize import brentq
 
     def density(x: float) -> float:
         return math.exp(-x * x / 2) / math.sqrt(2 * math.pi)
@@ -120,14 +123,15 @@ class StepOne:
     """For a lone series that is not empty."""
 
     def __init__(self, chunk: Chunk, request: Request) -> None:
-        self._segmentation, self._request = Segmentation(chunk, request), request
+        self._prepared, self._request = prepare(chunk, request), request
         self._window, self._n = int(request.windows(chunk)[0, 0]), len(chunk.values)
-        self._values, self._plain = _subject(self._segmentation), self._segmentation.plain
+        self._values, self._features = _subject(self._prepared), extract(self._prepared)
+        self._plain = self._features.plain
         self._square, self._variance = self._noise()
 
     def candidates(self) -> tuple[Ints, Profile, Floats]:
         """Their places among the samples, the profile there, and their p-values."""
-        segmentation, window = self._segmentation, self._window
+        prepared, window = self._prepared, self._window
 
         def job(first: int, stop: int) -> list[Floats]:
             parts = []
@@ -141,13 +145,13 @@ class StepOne:
         over = np.hstack([part for parts in share(job, count, count) for part in parts])
         places, heights = over[0].astype(np.int64), np.abs(over[1])
         if self._request.ruled:
-            clock = segmentation.raw.clock
+            clock = prepared.raw.clock
             heights[clock[places] == clock[places - 1]] = 0
         taken = np.zeros(len(places), bool)
         take_peaks(places, heights, window, np.empty(2 * (self._n // window) + 3, np.int64), taken)
-        cuts = segmentation.rules.frame.joined(places[taken])
-        segmentation.describe(cuts)
-        p_values = report(segmentation).columns["p_value"][1:]
+        features = self._features
+        detection = Detection.given(features.signal, features.rules.frame.joined(places[taken]))
+        p_values = tabulate(prepared, features, detection).columns["p_value"][1:]
         return places[taken], self._in_user_units(over[1:, taken]), p_values
 
     def profile(self) -> Profile:
@@ -158,7 +162,7 @@ class StepOne:
         return self._in_user_units(out)
 
     def _in_user_units(self, rows: Floats) -> Profile:
-        _to_user_units(rows, self._request, self._segmentation.raw.scales[0])
+        _to_user_units(rows, self._request, self._prepared.raw.scales[0])
         return Profile(*rows)
 
     def _noise(self) -> tuple[float, float]:
@@ -167,16 +171,16 @@ class StepOne:
         square = standard_threshold(self._n, window, p1) ** 2
         if self._request.model.name == "variance" and plain.white:
             return 2 * square, 1.0  # the variance of a Gaussian square, over its squared mean
-        search = Search(plain, self._segmentation.rules, np.array([window]), p1)
+        search = survey(plain, self._features.rules, np.array([window]), p1)
         noise = search.noise.curves.at(np.zeros(1, np.int64), np.array([float(window)]))
-        df, tails = max(noise.df[0], REPORT_DF), 1 + math.sqrt(plain.kurtosis[0] / window)
+        df, tails = max(noise.df[0], LISTING_DF), 1 + math.sqrt(plain.kurtosis[0] / window)
         return df * math.expm1(square / df) * tails, noise.variance[0]  # as Student's t
 
     def _profile(self, lo: int, hi: int) -> Profile:
         """At samples where the windows fit."""
         window, model = self._window, self._request.model.name
         own = slice(lo - window, hi + window - 1)
-        clock = self._segmentation.raw.clock[own]
+        clock = self._prepared.raw.clock[own]
         estimates = _estimates(self._values[own], clock, KINDS[model], window)
         before, after = estimates[:-window], estimates[window:]
         places, local = self._local_variances
@@ -190,7 +194,7 @@ class StepOne:
             return Profile(
                 after - before, np.sqrt(squares * (weights[window:] + weights[:-window]))
             )
-        both = before + after + (self._segmentation.clean.local.resolution[0] ** 2 / 6 + 1e-100)
+        both = before + after + (self._prepared.clean.local.resolution[0] ** 2 / 6 + 1e-100)
         if not self._plain.white:  # a variance is the fourth power of the mean root
             squares *= 16 / (MEAN_ROOT**2 * np.sqrt(both / 2))
         # The share of their sum by which two variances differ when the likelihood ratio says so.

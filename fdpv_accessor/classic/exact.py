@@ -6,16 +6,22 @@ from functools import cached_property
 import numpy as np
 lazy from scipy.special import chdtri
 
-from . import ragged
-from .kernels.envelope import solve_means
-from .kernels.jit import Floats, Ints, frozen
-from .kernels.moments import kernel_shape, moment_table
-from .kernels.pelt import solve_any
-from .kernels.quiet import tile_room
-from .models.base import Cost
-from .samples import NO_CLOCK
-from .search.selection import Search
-from .segmentation import Segmentation
+from ..batch import ragged
+from ..batch.chunks import Chunk
+from ..features import extract
+from ..kernels.envelope import solve_means
+from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.moments import kernel_shape, moment_table
+from ..kernels.pelt import solve_any
+from ..kernels.quiet import tile_room
+from ..models.base import Cost
+from ..noise.samples import NO_CLOCK
+from ..pipeline import tabulate
+from ..prepare import Prepared, prepare
+from ..request import Request
+from ..results.report import Segments
+from ..search.detection import Detection
+from ..search.survey import survey
 
 LONGEST_SECONDS = 600
 # With a known number of changes, the search stores an integer for each change and sample.
@@ -40,11 +46,14 @@ class Problem:
     stop: Ints  # stop[0] is set when the wait is cut short
     work: int = 0
 
-    def layer(self, price: float, opening: Floats, best: Floats) -> Ints:
-        """Fill best[j] = min over i of opening[i] + cost(i, j) + price. Returns each j's i."""
+    def layer(self, penalty: float, opening: Floats, best: Floats) -> Ints:
+        """Fill best[j] = min over i of opening[i] + cost(i, j) + penalty. Returns each j's i."""
         (values, design, logarithmic, centred), room = self.cost, 2048
         q, c = kernel_shape(len(design), 1)
-        previous, rules = np.zeros(len(best), np.int64), (self.clock, self.least, self.span, price)
+        previous, rules = (
+            np.zeros(len(best), np.int64),
+            (self.clock, self.least, self.span, penalty),
+        )
         while not self.stop[0]:
             if len(design) or logarithmic:
                 rule = np.array([self.floor * logarithmic, centred])
@@ -81,9 +90,9 @@ class Problem:
             room *= 8
         return previous
 
-    def penalised(self, price: float) -> list[int]:
+    def penalised(self, penalty: float) -> list[int]:
         best = self._opening()
-        previous, cuts = self.layer(price, best, best), [len(best) - 1]
+        previous, cuts = self.layer(penalty, best, best), [len(best) - 1]
         while cuts[-1]:
             cuts.append(int(previous[cuts[-1]]))
         return cuts
@@ -130,11 +139,11 @@ class Problem:
 class ExactSearch:
     """Of the series of a chunk."""
 
-    def __init__(self, segmentation: Segmentation, stop: Ints) -> None:
-        self._segmentation, self._stop = segmentation, stop
-        clean, options = segmentation.clean, segmentation.request.options
+    def __init__(self, prepared: Prepared, stop: Ints) -> None:
+        self._prepared, self._stop = prepared, stop
+        clean, options = prepared.clean, prepared.request.options
         self._cost, self._offsets, local = (
-            segmentation.model.cost(clean),
+            prepared.request.model.cost(clean),
             clean.samples.offsets,
             clean.local,
         )
@@ -144,29 +153,27 @@ class ExactSearch:
         # In the units of the cost: that of white noise, and that of the user.
         self._unit = np.ones(len(n)) if self._cost.logarithmic else variances
         self._scale = np.ones(len(n)) if self._cost.logarithmic else clean.samples.scales
-        self._prices = self._unit * chdtri(df, USUAL_LEVEL / n)
+        self._penalties = self._unit * chdtri(df, USUAL_LEVEL / n)
         if options.penalty is not None:
-            self._prices = np.minimum(options.penalty * self._scale * self._scale, 1e290)
+            self._penalties = np.minimum(options.penalty * self._scale * self._scale, 1e290)
 
     @property
     def penalties(self) -> Floats:
-        known = self._segmentation.request.options.n_changes is None
+        known = self._prepared.request.options.n_changes is None
         return (
-            self._prices / self._scale / self._scale
+            self._penalties / self._scale / self._scale
             if known
-            else np.full(len(self._prices), np.nan)
+            else np.full(len(self._penalties), np.nan)
         )
 
     def _problem(self, series: int, step: int = 1) -> Problem:
-        request, cost = self._segmentation.request, self._cost
+        request, cost = self._prepared.request, self._cost
         own = slice(self._offsets[series], self._offsets[series + 1], step)
         cost = cost._replace(values=frozen(cost.values[own]), design=frozen(cost.design[:, own]))
         if not cost.centred:  # an offset would let rounding decide ties
             origin = np.median(cost.values[[0, len(cost.values) // 2, -1]])
             cost = cost._replace(values=frozen(cost.values - origin))
-        clock = (
-            frozen(self._segmentation.raw.clock[own]) if request.ruled and step == 1 else NO_CLOCK
-        )
+        clock = frozen(self._prepared.raw.clock[own]) if request.ruled and step == 1 else NO_CLOCK
         return Problem(
             cost,
             clock,
@@ -177,11 +184,11 @@ class ExactSearch:
         )
 
     def cuts(self) -> Ints:
-        count, cuts = self._segmentation.request.options.n_changes, []
+        count, cuts = self._prepared.request.options.n_changes, []
         for series, start in enumerate(self._offsets[:-1]):
             problem = self._problem(series)
             own = (
-                problem.penalised(float(self._prices[series]))
+                problem.penalised(float(self._penalties[series]))
                 if count is None
                 else problem.counted(count)
             )
@@ -190,10 +197,10 @@ class ExactSearch:
 
     def seconds(self) -> Floats:
         """About how long each series will take."""
-        segmentation, n = self._segmentation, ragged.lengths_of(self._offsets)
-        count, cost = segmentation.request.options.n_changes, self._cost
+        prepared, n = self._prepared, ragged.lengths_of(self._offsets)
+        count, cost = prepared.request.options.n_changes, self._cost
         # The first and the last segment take one pass; each one between may compare all pairs.
-        inner = np.maximum(np.minimum(count or 0, n // segmentation.request.least) - 1, 0)
+        inner = np.maximum(np.minimum(count or 0, n // prepared.request.least) - 1, 0)
         if not len(cost.design) and not cost.logarithmic:
             pieces = 1.0 * n
             for series in np.flatnonzero((n > SHORT) & (inner > 0)).tolist():
@@ -203,9 +210,10 @@ class ExactSearch:
         if count is None:
             cuts = self._offsets
             if n.max() > SHORT:  # a start stays in play until the next change
-                ladder = Search(segmentation.signal, segmentation.rules, None, USUAL_LEVEL).ladder
-                owner = ragged.run_of(self._offsets[:-1], ladder.cuts.at)
-                cuts = ladder.cuts.at[ladder.strengths > (self._prices / self._unit)[owner]]
+                features = extract(prepared)
+                ladder = survey(features.signal, features.rules).ladder
+                limits = (self._penalties / self._unit)[ladder.series]
+                cuts = ladder.cuts.at[ladder.strengths > limits]
             pairs = ragged.sums(np.diff(cuts) ** 2.0 / 2, cuts.searchsorted(self._offsets))
         return pairs * SECONDS_PER_PAIR * max(len(cost.design), 1) ** 2
 
@@ -218,6 +226,18 @@ class ExactSearch:
             works.append((len(problem.cost.values), max(problem.work, 1)))
         (few, less), (many, more) = works
         return float(more * (n / many) ** np.clip(np.log(more / less) / np.log(many / few), 1, 2))
+
+
+def segment(chunk: Chunk, request: Request, stop: Ints) -> Segments:
+    """What `plsc` does to the series of one chunk."""
+    prepared = prepare(chunk, request)
+    search = ExactSearch(prepared, stop)
+    places, features = search.cuts(), extract(prepared)
+    cuts = features.rules.frame.joined(places[:0] if stop[0] else places)
+    segments = tabulate(prepared, features, Detection.given(features.signal, cuts))
+    if not request.lone:
+        return segments
+    return replace(segments, per_series=segments.per_series | {"penalty": search.penalties})
 
 
 def refuse_excess(seconds: float, stored: int, model: str, worst: str) -> None:

@@ -1,4 +1,4 @@
-"""Sharing the passes over one long series among the cores."""
+"""The one pool of threads of a call, which serves its chunks and the passes over a long series."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numba
 import numpy as np
 
 # A job has about this many samples, so that it takes far longer than waking a thread does.
@@ -13,20 +14,38 @@ JOB_SAMPLES = 1 << 18
 # What these take, in samples of a plain pass: a block's mean at all scales, the moments or the
 # merging of a segment, and the placing of a cut.
 BLOCK_WORK, SEGMENT_WORK, CUT_WORK = 4, 128, 1024
-# The pool, and its number of threads. No other thread inherits it, so jobs are not shared again.
+# The pool, and how many of its threads help. No other thread inherits it, so jobs are not shared again.
 _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
 
 
+def thread_count() -> int:
+    """numba's setting. Asking before its threads are started would start them, and that would fix
+    the start method of the user's `multiprocessing`."""
+    try:
+        numba.threading_layer()
+    except ValueError:
+        return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.get_num_threads())
+
+
 @contextmanager
-def on_threads(count: int) -> Iterator[None]:
-    """Within this block, `share` uses that many threads, this one included."""
-    pool = ThreadPoolExecutor(max(count - 1, 1))
-    token = _helpers.set((pool, count - 1))
+def pool_of(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """It waits for nothing at the end, so that an interrupt is prompt."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def helped_by(pool: ThreadPoolExecutor, helpers: int) -> Iterator[None]:
+    """Within this block, `share` uses that many threads of the pool beside this one."""
+    token = _helpers.set((pool, helpers))
     try:
         yield
     finally:
         _helpers.reset(token)
-        pool.shutdown(wait=False)
 
 
 def share[R](job: Callable[[int, int], R], count: int, samples: int) -> list[R]:

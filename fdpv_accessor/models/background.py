@@ -1,102 +1,22 @@
 """What all segments share: cycles and the effects of covariates."""
 
+import copy
+
 import numpy as np
 
-from . import ragged
-from .blocks import NO_ROWS, Blocks
-from .chunks import Chunk
-from .inputs.phases import Phases
-from .kernels.cycles import phase_means
-from .kernels.jit import Flags, Floats, Ints, frozen
-from .least_squares import Regressions
-from .noise.local import LocalNoise
-from .noise.outliers import find_outliers
-from .samples import LARGEST, Samples
+from ..batch import ragged
+from ..batch.blocks import NO_ROWS
+from ..batch.chunks import Chunk
+from ..inputs.phases import Phases
+from ..kernels.jit import Flags, Floats, Ints
+from ..noise.samples import LARGEST, Samples
+from ..search.least_squares import Regressions
+from .cycle import Cycle
 
 # Before any boundary is known, covariates are fitted within this many equal pieces.
 FIRST_PIECES = 16
-CLEAR = 5.0
 # Cycles and segments are fitted in turn until a cycle moves by this share of its own size.
 TOLERANCE, MOST_ROUNDS = 1e-5, 200
-
-
-class Cycle:
-    """A value for each phase of each series."""
-
-    def __init__(self, chunk: Chunk, phases: Phases) -> None:
-        groups, sizes = chunk.groups, ragged.lengths_of(chunk.row_offsets)
-        self.firsts = ragged.offsets_of(phases.bins[groups])
-        steps = np.broadcast_to(phases.steps[chunk.rows], chunk.shape).reshape(-1)
-        bins = ragged.spread(phases.bins[groups], sizes)
-        turns = steps // bins  # with one divisor, this is much faster than divmod
-        self._odd = chunk.per_sample(turns) & 1 == 1
-        self._turns = ragged.distinct(chunk.per_sample(turns))  # the samples that open one
-        self.row_bins = np.subtract(steps, np.multiply(turns, bins, out=turns), out=turns)
-        self.row_bins += ragged.spread(self.firsts[:-1], sizes)
-        self.bins = chunk.per_sample(self.row_bins)
-        self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
-
-    def means(self, residuals: Floats, trimmed: bool) -> Floats:
-        """The mean at each phase, about the mean of all phases."""
-        out = np.zeros((4, self.firsts[-1]))
-        phase_means(residuals, self.bins, trimmed, out)
-        means, seen = out[0], out[1] > 0
-        centres = ragged.sums(means, self.firsts) / np.maximum(ragged.sums(seen, self.firsts), 1)
-        return np.where(seen, means - centres.repeat(ragged.lengths_of(self.firsts)), 0)
-
-    def _without_spikes(self, values: Floats, offsets: Ints) -> Floats:
-        """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""
-        outliers = find_outliers(LocalNoise(frozen(values), Blocks(offsets)))
-        if not len(bins := self.bins[outliers.places]):
-            return values
-        rare = 2 * np.bincount(bins)[bins] < np.bincount(self.bins)[bins]
-        values = values.copy()
-        values[outliers.places[rare]] = outliers.medians[rare]
-        return values
-
-    def first_guess(self, values: Floats, offsets: Ints) -> None:
-        """From the values about the means of whole turns. A step spoils a turn or two, and those
-        are the extremes at each phase, which are left out."""
-        values = self._without_spikes(values, offsets)
-        cuts = ragged.union(self._turns.nonzero()[0], offsets)
-        counts, series = ragged.lengths_of(cuts), ragged.run_of(offsets, cuts[:-1])
-        means = ragged.means(values, cuts)
-        # The last turn may lack part of the cycle, so it takes the level of the one before.
-        last = cuts.searchsorted(offsets[1:]) - 1
-        last = last[
-            (last > 0)
-            & (series[last - 1] == series[last])
-            & (counts[last] < 0.9 * counts[last - 1])
-        ]
-        means[last] = means[last - 1]
-        # A trend would leave a sawtooth.
-        rises = np.diff(means)[same := series[1:] == series[:-1]]
-        trends = np.nan_to_num(ragged.medians(rises, series[1:][same], len(offsets) - 1))
-        means[last] += trends[series[last]]
-        centred = ragged.in_tiles(lambda tile: values[tile.own] - tile.spread(means), cuts)
-        self.values = self.means(centred, trimmed=True)
-        left = centred - self.values[self.bins]
-        errors = self.means(np.where(self._odd, left, -left), trimmed=False)
-        bins = ragged.lengths_of(self.firsts)
-        slopes = np.zeros(len(bins))
-        slopes[self.occupied] = trends
-        self.values -= slopes.repeat(bins) * ((ragged.ranks(bins) + 0.5) / bins.repeat(bins) - 0.5)
-        for count in np.unique(bins[bins > 4]).tolist():
-            own = self.firsts[:-1][bins == count, None] + np.arange(count)
-            self.values[own] = _clear_harmonics(self.values[own], errors[own])
-
-
-def _clear_harmonics(cycles: Floats, errors: Floats) -> Floats:
-    """Each row of `cycles`, less the harmonics that are no larger than in its `errors`."""
-    waves = np.fft.rfft(cycles)
-    rank = np.arange(waves.shape[1])
-    noise = np.abs(np.fft.rfft(errors)) ** 2
-    noise[:, 0] = 0
-    sums = noise.cumsum(axis=1)
-    lo, hi = np.maximum(rank * 2 // 3 - 2, 0), np.minimum(rank * 3 // 2 + 2, rank[-1])
-    noise = (sums[:, hi] - sums[:, lo]) / (hi - lo)
-    clear = np.abs(waves) ** 2 > CLEAR * noise
-    return np.fft.irfft(waves * clear, cycles.shape[1])
 
 
 def _less(
@@ -153,8 +73,27 @@ class Background:
         cycles = [(cycle.values, cycle.row_bins) for cycle in self._cycles]
         return -_less(np.zeros(chunk.row_offsets[-1]), chunk.row_offsets, cycles, exog, *own)
 
-    def first_guess(self, cleaned: Floats) -> None:
-        """A fit that changes in unknown places cannot spoil."""
+    def guessed(self, cleaned: Floats) -> Background:
+        """A fit that changes in unknown places cannot spoil, given the values without outliers."""
+        background = self._copy()
+        background._guess(cleaned)
+        return background
+
+    def fitted(self, net: Floats, design: Floats, cuts: Ints, smooth: bool) -> Background:
+        """Corrected by least squares, given the values that this one leaves and their segments.
+
+        If `smooth`, a cycle keeps only the harmonics that stand out from its error.
+        """
+        background = self._copy()
+        background._fit(net, design, cuts, smooth)
+        return background
+
+    def _copy(self) -> Background:
+        background = copy.copy(self)
+        background._cycles = [copy.copy(cycle) for cycle in self._cycles]
+        return background
+
+    def _guess(self, cleaned: Floats) -> None:
         samples, n = self._samples, self._samples.lengths
         values = samples.values.clip(-LARGEST, LARGEST) if not samples.bounded else samples.values
         if len(self._exog):
@@ -168,8 +107,7 @@ class Background:
         for cycle in self._cycles:
             cycle.first_guess(self.net(values), samples.offsets)
 
-    def fit(self, adjusted: Floats, design: Floats, cuts: Ints, smooth: bool = False) -> None:
-        """Correct the fit by least squares, given the values that it leaves and their segments."""
+    def _fit(self, adjusted: Floats, design: Floats, cuts: Ints, smooth: bool) -> None:
         n, offsets = self._samples.lengths, self._samples.offsets
         active = np.ones(len(n), bool)
         for _ in range(MOST_ROUNDS):
@@ -186,7 +124,7 @@ class Background:
                 step, going = cycle.means(residuals, trimmed=False), np.zeros(len(cycle.occupied))
                 going[cycle.occupied] = active
                 step *= going.repeat(ragged.lengths_of(cycle.firsts))
-                cycle.values += step
+                cycle.values = cycle.values + step
                 adjusted = _less(adjusted, offsets, [(step, cycle.bins)])
                 sizes = ragged.sums(np.array([step, cycle.values]) ** 2, cycle.firsts)[
                     :, cycle.occupied
@@ -250,5 +188,5 @@ class Background:
         values_, vectors = np.linalg.eigh(xx * unit * unit.mT)
         inverse = vectors * np.where(values_ > 1e-10, 1 / values_, 0)[:, None] @ vectors.mT
         step: Floats = (unit * (inverse @ (unit * xz)))[..., 0] * np.reshape(active, (-1, 1))
-        self.coefficients += step
+        self.coefficients = self.coefficients + step
         return step

@@ -4,10 +4,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from . import ragged
-from .kernels.jit import Flags, Floats, Ints, frozen
-from .kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
-from .parallel import share
+from ..batch import ragged
+from ..batch.pool import share
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
 
 
 class Regressions:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .kernels.jit import Flags, Floats, Ints, frozen
-from .kernels.moments import means_and_squares
-from .kernels.room import search_runs
-from .parallel import share
+from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..kernels.moments import means_and_squares
+from ..kernels.room import search_runs
+from .pool import share
 
 # Elements that `in_tiles` takes at once.
 TILE = 1 << 15
@@ -166,3 +166,20 @@ def moments(values: Floats, offsets: Ints) -> Floats:
     out = np.empty((2, len(offsets) - 1))
     share(partial(means_and_squares, frozen(values), offsets, out), out.shape[1], len(values))
     return out
+
+
+def highest(rows: Ints, scores: Floats, owner: Ints) -> Ints:
+    """Of some rows, each owner's that scores highest."""
+    order = rows[np.lexsort((-scores, owner[rows]))]
+    return order[distinct(owner[order])]
+
+
+def running_maxima(values: Floats, owner: Ints) -> Floats:
+    """Within each run. Complex numbers sort by their real part first."""
+    return np.maximum.accumulate(owner + 1j * np.minimum(values, 1e300)).imag
+
+
+def last_under(values: Floats, owner: Ints, limits: Floats, runs: Ints) -> Ints:
+    """In each of some `runs` of rising values, the last under its limit, or else the first."""
+    rows = (owner + 1j * values).searchsorted(runs + 1j * np.minimum(limits, 1e300)) - 1
+    return np.maximum(rows, owner.searchsorted(runs))

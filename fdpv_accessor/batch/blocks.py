@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.blocks import BLOCK, BLOCK_OCTAVE, OCTET, OCTET_OCTAVE, block_means
+from ..kernels.jit import Floats, Ints, frozen
 from . import ragged
-from .kernels.blocks import BLOCK, BLOCK_OCTAVE, OCTET, OCTET_OCTAVE, block_means
-from .kernels.jit import Floats, Ints, frozen
-from .parallel import share
+from .pool import share
 
 NO_ROWS = frozen(np.empty((0, 0)))
 _OCTAVES = np.array([[0], [OCTET_OCTAVE], [BLOCK_OCTAVE]])

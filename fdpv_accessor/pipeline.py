@@ -1,0 +1,145 @@
+"""What `segment` does to the series of one chunk, in the order of the manual's method page."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .batch import ragged
+from .batch.chunks import Chunk
+from .features import Features, extract
+from .inference.errors import standard_errors
+from .inference.verdict import judge
+from .kernels.jit import Flags, Floats, Ints
+from .prepare import Prepared, prepare, refitted
+from .request import Request
+from .results.report import Segments, report
+from .search.boundaries import Boundaries, weakest
+from .search.detection import Detection, significant
+from .search.ladder import noise_within
+from .search.placing import without
+from .search.proposals import propose, search
+from .search.selection import select, strongest
+from .search.survey import survey
+
+
+def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
+    prepared = prepare(chunk, request, joint)
+    features = extract(prepared)
+    detection = detect(prepared, features)
+
+    if request.shares_background:
+        # The changes would spoil the background, and boundaries that merely trace it would take
+        # it over. So it is fitted to the changes alone, and they are then sought again.
+        changes = _own_cuts(prepared, features, _changes(detection, request))
+        prepared = refitted(prepared, changes, smooth=True)
+        features = extract(prepared)
+        detection = detect(prepared, features)
+        prepared = refitted(prepared, _own_cuts(prepared, features, detection.found.at))
+        features = _refreshed(prepared, features)
+
+    segments = tabulate(prepared, features, detection)
+    pinned = None
+    while (limits := _beyond_limits(request, detection, segments, pinned)) is not None:
+        dropped, large = limits
+        detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
+        segments = tabulate(prepared, features, detection)
+    return segments
+
+
+def detect(prepared: Prepared, features: Features) -> Detection:
+    """Step 1, and the choice among its candidates."""
+    options, signal, rules = prepared.request.options, features.signal, features.rules
+    surveyed, searched, unlisted = None, None, np.empty(0, np.int64)
+    if features.known is not None:
+        if not signal.white:
+            searched = significant(signal, search(signal, rules, options.p1), options.p1)
+            unlisted = searched[0].at
+        found = Boundaries.of(features.known)
+        noise = noise_within(signal, features.known.joined(unlisted), searched=False)
+    else:
+        count = options.n_changes
+        surveyed = survey(
+            signal, rules, _windows(prepared, features), options.p1, count is not None
+        )
+        noise = surveyed.noise
+        if count is None:
+            found = select(surveyed, propose(surveyed))
+        else:
+            found, unlisted = strongest(surveyed, count), surveyed.changes
+    model, clock = prepared.request.model, prepared.layout.clock
+    found = model.prune(found, signal, rules, clock)
+    refined = model.refine(found, signal, rules, noise, clock)
+    return Detection(signal, noise, refined, found, unlisted, surveyed, searched)
+
+
+def tabulate(prepared: Prepared, features: Features, detection: Detection) -> Segments:
+    """Step 2, and the fit of each segment."""
+    errors = standard_errors(prepared, features, detection)
+    verdict = judge(prepared, detection, errors)
+    return report(prepared, features, detection, errors, verdict)
+
+
+def _windows(prepared: Prepared, features: Features) -> Ints | None:
+    """The user's `A` for each series of the signal."""
+    request, chunk = prepared.request, prepared.layout.chunk
+    if not request.options.A:
+        return None
+    windows = request.windows(chunk)[chunk.lengths > 0].min(axis=1)
+    if prepared.layout.joint:
+        windows = windows.max(keepdims=True)
+    return np.maximum(windows // features.signal.stride, 1)
+
+
+def _own_cuts(prepared: Prepared, features: Features, places: Ints) -> Ints:
+    return prepared.layout.own_cuts(features.samples(places))
+
+
+def _changes(detection: Detection, request: Request) -> Ints:
+    """The boundaries that are significant. Under white noise, all are."""
+    if detection.signal.white:
+        return detection.found.at
+    cuts, _ = detection.searched or significant(
+        detection.signal, detection.found, request.options.p1
+    )
+    return cuts.at
+
+
+def _refreshed(prepared: Prepared, features: Features) -> Features:
+    """For a new background. Only the classical tests need the signal itself again."""
+    if features.signal.white:
+        return extract(prepared)
+    return replace(features, plain=prepared.request.model.plain(prepared.clean))
+
+
+def _beyond_limits(
+    request: Request, detection: Detection, segments: Segments, pinned: Flags | None
+) -> tuple[Flags, Flags] | None:
+    """The weakest boundaries that miss `p2` or `min_change`, and those that are large enough.
+
+    A step that was large enough is `pinned`: it stays when smaller ones beside it are merged.
+    """
+    options, columns, count = request.options, segments.columns, len(detection.found.at) - 1
+    if options.n_changes is not None or not (options.p2 or options.min_change):
+        return None
+    margins: Floats = np.full(count + 1, np.inf)
+    large = np.zeros(count + 1, bool)
+    if options.min_change:
+        sizes = np.abs(columns["change"]) / request.min_changes(columns["series"])
+        sizes = np.fmax.reduce(sizes.reshape(-1, count))  # over joint channels
+        large = np.append(sizes >= 1, False) if pinned is None else pinned
+        margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
+    if options.p2:
+        margins[:-1] = np.fmin(margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12))
+    failing = (margins < 1) & ~detection.found.fixed
+    return (weakest(failing, margins), large) if failing.any() else None
+
+
+def _without(
+    prepared: Prepared, features: Features, detection: Detection, dropped: Flags, pinned: Flags
+) -> Detection:
+    assert detection.survey is not None
+    found = without(detection.survey, detection.unrefined, dropped, pinned)
+    model, clock = prepared.request.model, prepared.layout.clock
+    refined = model.refine(found, detection.signal, features.rules, detection.noise, clock)
+    unlisted = ragged.union(detection.unlisted, detection.found.at[dropped])
+    return replace(detection, found=refined, unrefined=found, unlisted=unlisted)

@@ -31,6 +31,7 @@ _WHOLE = (
     "stop_pos",
     "series",
     "segment",
+    "state",
     "first",
     "last",
     "lo",
@@ -110,7 +111,11 @@ def _joined(parts: list[Columns]) -> Columns:
 def _refuse_hours_of_work(data: Data, request: Request, stop: Ints) -> None:
     options, rows = request.options, int(np.diff(data.timeline.offsets).max(initial=0))
     refuse_excess(0, rows * min(options.n_changes or 0, rows // request.least), options.model, "")
-    if options.model == "mean" and (options.n_changes or 0) < 2:
+    if (
+        request.model.solves_in_linear_time
+        and not request.weighted
+        and (options.n_changes or 0) < 2
+    ):
         return
 
     def plan(chunk: Chunk) -> Floats:

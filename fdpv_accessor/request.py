@@ -17,7 +17,7 @@ from .models.base import Axis
 def axis_of(timeline: Timeline, options: Options) -> Axis:
     unit, seconds = options.time_unit, timeline.tick_seconds(options.time_unit)
     per = options.slope_per or (None if seconds is None else SECOND)
-    rated = per is not None and (options.model == "slope" or options.slope_per is not None)
+    rated = per is not None and (MODELS[options.model].has_rates or options.slope_per is not None)
     return Axis(seconds, timeline.in_ticks("slope_per", per, unit) if per and rated else 1.0)
 
 
@@ -31,6 +31,10 @@ class Request:
         covariates = data.exog.names if data.exog else ()
         self.model = MODELS[options.model](options, axis_of(timeline, options), covariates)
         self.model.check(timeline)
+        self.weighted = data.weights is not None
+        if self.weighted and not self.model.takes_weights:
+            served = ", ".join(repr(name) for name, model in MODELS.items() if model.takes_weights)
+            raise ValueError(f"weights serve the models {served}, not {options.model!r}.")
         self._spans = [
             timeline.in_ticks("A", a, unit) if isinstance(a, Duration) else None for a in options.A
         ]

@@ -17,6 +17,7 @@ from ..classic import published
 from ..inputs.options import (
     DerivativeOptions,
     FitOptions,
+    Numbering,
     Options,
     PlscOptions,
     SegmentOptions,
@@ -24,6 +25,7 @@ from ..inputs.options import (
     checked,
     count,
 )
+from ..kernels.published import VARIANCE
 from ..models.base import Unit
 from ..request import Request
 from ..results import rowwise
@@ -90,7 +92,9 @@ class DataArrayAccessor:
         """
         own = checked("segment", SegmentOptions, options)
         return _dataset(
-            Grid(self._array, dim, progress, own.exog, None if joint is False else joint),
+            Grid(
+                self._array, dim, progress, own.exog, None if joint is False else joint, own.weights
+            ),
             own,
             max_segments,
         )
@@ -125,7 +129,9 @@ class DataArrayAccessor:
         [[0, -1], [0, 80]]
         """
         own = checked("plsc", PlscOptions, options)
-        return _dataset(Grid(self._array, dim, progress, own.exog), own, max_segments)
+        return _dataset(
+            Grid(self._array, dim, progress, own.exog, weights=own.weights), own, max_segments
+        )
 
     def derivative(
         self, A: Size, dim: Hashable | None = None, **options: Unpack[DerivativeOptions]
@@ -157,7 +163,7 @@ class DataArrayAccessor:
         own, grid = checked("derivative", DerivativeOptions, options, A=A), Grid(self._array, dim)
         request = published.published_request(grid.blank(), own)
         result = grid.per_sample(partial(published.derivative, options=own), float)
-        unit = Unit(2) if own.model == "variance" else request.model.change_unit
+        unit = Unit(2) if request.model.estimate == VARIANCE else request.model.change_unit
         return result.assign_attrs(unit_of(unit, grid, own))
 
     def outliers(self, dim: Hashable | None = None) -> xr.DataArray:
@@ -196,7 +202,7 @@ class DataArrayAccessor:
             describes a single series, its boundaries are used in every cell.
         dim : hashable, optional
             The dimension that was segmented.
-        period, exog, time_unit
+        period, exog, weights, time_unit
             See :meth:`.Series.fdpv.fitted`.
 
         Returns
@@ -211,25 +217,31 @@ class DataArrayAccessor:
         >>> np.unique(sst.fdpv.fitted(sst.fdpv.segment())).tolist()
         [300.0, 302.0]
         """
-        grid = Grid(self._array, dim, exog=options.get("exog"))
+        grid = Grid(self._array, dim, exog=options.get("exog"), weights=options.get("weights"))
         parts = _positions(grid, table)
-        own = replace(fit_options("fitted", table, options, grid.blank().exog), exog=None)
+        own = replace(
+            fit_options("fitted", table, options, grid.blank().exog), exog=None, weights=None
+        )
         Request(grid.blank(), own)
         result = grid.per_sample(partial(_fitted, own, tuple(parts)), float, *parts.values())
         return result.assign_attrs(unit_of(Unit(1), grid, own))
 
-    def labels(self, table: xr.Dataset, dim: Hashable | None = None) -> xr.DataArray:
+    def labels(
+        self, table: xr.Dataset, dim: Hashable | None = None, *, of: Numbering = "segment"
+    ) -> xr.DataArray:
         """Give each sample the number of its segment.
 
         Parameters
         ----------
         table, dim
             See :meth:`.DataArray.fdpv.fitted`.
+        of
+            See :meth:`.Series.fdpv.labels`.
 
         Returns
         -------
         DataArray
-            The segment numbers, in the shape of the array and with the name "segment". A sample
+            The segment numbers, in the shape of the array and with `of` as its name. A sample
             gets -1 if its time is missing or its cell has no segment.
 
         Examples
@@ -241,9 +253,10 @@ class DataArrayAccessor:
         """
         grid = Grid(self._array, dim)
         parts = _positions(grid, table)
-        return grid.per_sample(partial(_labels, tuple(parts)), np.int64, *parts.values()).rename(
-            "segment"
-        )
+        rowwise.check_numbering(of, "state" in parts)
+        return grid.per_sample(
+            partial(_labels, of, tuple(parts)), np.int64, *parts.values()
+        ).rename(of)
 
     def plot(
         self,
@@ -261,7 +274,7 @@ class DataArrayAccessor:
         ----------
         table : Dataset, optional
             The segments of this array. By default, the array is segmented first.
-        ax, derivative, period, exog, time_unit
+        ax, derivative, period, exog, weights, time_unit
             See :meth:`.Series.fdpv.plot`. `ax` cannot be used with joint channels.
 
         Returns
@@ -286,13 +299,18 @@ class DataArrayAccessor:
                 f"{array.dims}. Select a cell with .sel() or .isel()."
             )
         grid = Grid(
-            array, next(name for name in array.dims if name != joint), exog=options.get("exog")
+            array,
+            next(name for name in array.dims if name != joint),
+            exog=options.get("exog"),
+            weights=options.get("weights"),
         )
         index, unit = array.get_index(grid.dim), array.attrs.get("units")
         if grid.covariates:
             own["exog"] = pd.DataFrame(
                 {name: x.values for name, x in grid.covariates.items()}, index
             )
+        if grid.weights:
+            own["weights"] = pd.Series(grid.weights[0].values, index)
         rows = None
         if table is not None:
             _positions(grid, table)
@@ -326,8 +344,8 @@ def _fitted(
     return rowwise.fitted(data, options, bounds_of(data, dict(zip(names, parts, strict=True))))
 
 
-def _labels(names: tuple[str, ...], data: Data, *parts: NDArray[Any]) -> NDArray[Any]:
-    return rowwise.labels(data, bounds_of(data, dict(zip(names, parts, strict=True))))
+def _labels(of: str, names: tuple[str, ...], data: Data, *parts: NDArray[Any]) -> NDArray[Any]:
+    return rowwise.labels(data, bounds_of(data, dict(zip(names, parts, strict=True))), of)
 
 
 def _positions(grid: Grid, table: xr.Dataset) -> dict[str, xr.Variable]:
@@ -352,7 +370,7 @@ def _positions(grid: Grid, table: xr.Dataset) -> dict[str, xr.Variable]:
 
 
 def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Dataset:
-    timeline, options = grid.cells.timeline, replace(options, exog=None)
+    timeline, options = grid.cells.timeline, replace(options, exog=None, weights=None)
     room = None if max_segments is None else count("max_segments", max_segments, 1)
     request = Request(grid.blank(), options)  # raises now what a lazy result would when computed
     if room is None and grid.cells.lazy:

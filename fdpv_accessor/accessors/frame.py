@@ -12,6 +12,7 @@ from ..core import check_channels, find_segments
 from ..inputs.options import (
     FitOptions,
     Names,
+    Numbering,
     Options,
     PlscOptions,
     SegmentOptions,
@@ -97,7 +98,10 @@ class DataFrameAccessor:
         """
         own = checked("segment", SegmentOptions, options)
         return _table(
-            Study(self._frame, columns, on, by, progress, own.exog), own, on, flag("joint", joint)
+            Study(self._frame, columns, on, by, progress, own.exog, own.weights),
+            own,
+            on,
+            flag("joint", joint),
         )
 
     def plsc(
@@ -131,7 +135,7 @@ class DataFrameAccessor:
         [0, 200, 0, 400]
         """
         own = checked("plsc", PlscOptions, options)
-        return _table(Study(self._frame, columns, on, by, progress, own.exog), own, on)
+        return _table(Study(self._frame, columns, on, by, progress, own.exog, own.weights), own, on)
 
     def outliers(
         self, columns: Names = None, *, on: Hashable | None = None, by: Names = None
@@ -176,7 +180,7 @@ class DataFrameAccessor:
             A result of :meth:`.DataFrame.fdpv.segment` or :meth:`.DataFrame.fdpv.plsc`.
         by : label or list of labels, optional
             The groups that the table was made with, if there were any.
-        on, period, exog, time_unit
+        on, period, exog, weights, time_unit
             The values that the table was made with. By default they are read from ``table.attrs``,
             so you need them only if the table has lost those, or if the covariates are not columns
             of this DataFrame.
@@ -194,12 +198,17 @@ class DataFrameAccessor:
         >>> study.fdpv.fitted(study.fdpv.segment(**keys), **keys)["hr"].unique().tolist()
         [70.0, 120.0]
         """
-        study, bounds, _ = self._bounded(table, on, by, exog=self._covariates(table, options))
+        study, bounds, _ = self._bounded(table, on, by, options=options)
         own = fit_options("fitted", table, options, study.data.exog)
         return self._like(rowwise.fitted(study.data, own, bounds).T, study)
 
     def labels(
-        self, table: pd.DataFrame, *, on: Hashable | None = None, by: Names = None
+        self,
+        table: pd.DataFrame,
+        of: Numbering = "segment",
+        *,
+        on: Hashable | None = None,
+        by: Names = None,
     ) -> pd.DataFrame:
         """Give each row the number of its segment, for each variable in the table.
 
@@ -207,6 +216,8 @@ class DataFrameAccessor:
         ----------
         table, on, by
             See :meth:`.DataFrame.fdpv.fitted`.
+        of
+            See :meth:`.Series.fdpv.labels`.
 
         Returns
         -------
@@ -222,7 +233,7 @@ class DataFrameAccessor:
         [0, 1]
         """
         study, bounds, _ = self._bounded(table, on, by)
-        columns = dict(enumerate(map(nullable_labels, rowwise.labels(study.data, bounds))))
+        columns = dict(enumerate(map(nullable_labels, rowwise.labels(study.data, bounds, of))))
         return self._like(columns, study)
 
     def regression(
@@ -243,7 +254,7 @@ class DataFrameAccessor:
 
         Parameters
         ----------
-        table, on, by, period, exog, time_unit
+        table, on, by, period, exog, weights, time_unit
             See :meth:`.DataFrame.fdpv.fitted`.
         k, boundary, slope_per
             See :meth:`.Series.fdpv.regression`.
@@ -263,7 +274,7 @@ class DataFrameAccessor:
         >>> ride.fdpv.regression(table, 1, exog="power").params.round(2).to_dict()
         {'const': 60.0, 'power': 0.5}
         """
-        study, bounds, _ = self._bounded(table, on, by, columns, self._covariates(table, options))
+        study, bounds, _ = self._bounded(table, on, by, columns, options)
         if study.data.series != 1:
             raise ValueError(
                 f"regression() fits one series, but there are {study.data.series}. Name one "
@@ -301,7 +312,7 @@ class DataFrameAccessor:
             fits a page.
         derivative
             See :meth:`.Series.fdpv.plot`.
-        period, exog, time_unit
+        period, exog, weights, time_unit
             See :meth:`.DataFrame.fdpv.fitted`.
 
         Returns
@@ -318,7 +329,7 @@ class DataFrameAccessor:
         """
         if table is None:
             table = self.segment(columns, on=on, by=by, **options)
-        study, _, series = self._bounded(table, on, by, columns, self._covariates(table, options))
+        study, _, series = self._bounded(table, on, by, columns, options)
         own = fit_options("plot", table, options, study.data.exog)
         groups, variables = study.data.timeline.groups, len(study.variables)
         # Many variables with no groups are a study too, and are wrapped like one.
@@ -365,7 +376,7 @@ class DataFrameAccessor:
         on: Hashable | None,
         by: Names,
         columns: Names = None,
-        exog: Any = None,
+        options: FitOptions | None = None,
     ) -> tuple[Study, Bounds, Ints]:
         """The study that `table` describes, its bounds, and the series of each of its rows."""
         require_table(table, keys=("variable",))
@@ -381,7 +392,8 @@ class DataFrameAccessor:
                 ),
                 None,
             )
-        study = Study(self._frame, columns, on, by, exog=exog)
+        exog = None if options is None else self._covariates(table, options)
+        study = Study(self._frame, columns, on, by, False, exog, (options or {}).get("weights"))
         series = study.series_of(table)
         rows = table[series >= 0]
         bounds = read_bounds(study.data, rows, series[series >= 0])

@@ -15,6 +15,7 @@ from ..core import check_channels
 from ..inputs.covariates import Exog, independent, named
 from ..inputs.timeline import Timeline, timeline_of
 from ..inputs.values import is_plain, shown, to_numbers
+from ..inputs.weights import checked_weights
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Cells:
     progress: bool
     joint: int  # how many channels share their boundaries; 0 if none do
     covariates: tuple[str, ...]
+    weighted: bool  # the weights then come after the covariates
 
     def name(self, cell: int) -> str:
         at = np.unravel_index(cell, [len(labels) for labels in self.coordinates.values()])
@@ -50,7 +52,18 @@ class Cells:
         if not is_plain(values.dtype):
             values = to_numbers(pd.Series(values.reshape(-1)), where).reshape(values.shape)
         lone = not self.coordinates
-        exog = None
+        exog = weights = None
+        if self.weighted:
+            *others, given = covariates
+            given = (
+                given
+                if given.size == block.shape[-1]
+                else np.broadcast_to(given[..., None, :] if self.joint else given, block.shape)
+            )
+            weights, covariates = (
+                checked_weights(given.reshape(-1, block.shape[-1]), where),
+                tuple(others),
+            )
         if covariates:
             shared = all(x.size == block.shape[-1] for x in covariates)
             shape = (*[1] * (block.ndim - 1), block.shape[-1]) if shared else block.shape
@@ -67,6 +80,7 @@ class Cells:
             not self.lazy,
             exog,
             self.joint,
+            weights=weights,
         )
 
 
@@ -78,6 +92,7 @@ class Grid:
         progress: bool = False,
         exog: Any = None,
         joint: Hashable | None = None,
+        weights: Any = None,
     ) -> None:
         rest = [name for name in array.dims if name != joint]
         self.dim = dim if dim is not None else rest[0] if len(rest) == 1 else "time"
@@ -108,6 +123,7 @@ class Grid:
             progress and not lazy,
             channels,
             tuple(covariates),
+            weights is not None,
         )
         shape = [len(labels) for labels in others.values()]
         self._numbers = xr.Variable(
@@ -119,6 +135,14 @@ class Grid:
         if others:
             self._numbers = self.alike(self._numbers)
         self.covariates = {name: self.alike(x) for name, x in covariates.items()}
+        self.weights = []
+        if weights is not None:
+            if not isinstance(weights, xr.DataArray):
+                raise TypeError(
+                    f"weights must be a DataArray here, not a {type(weights).__name__}."
+                )
+            (own,) = _beside("weights", {"weights": weights}, array, self.dim, joint)
+            self.weights = [self.alike(own.variable)]
 
     def alike(self, variable: xr.Variable) -> xr.Variable:
         """In memory or in the array's chunks, as the array is."""
@@ -135,6 +159,7 @@ class Grid:
             np.empty((0, 0)),
             self.cells.timeline,
             exog=Exog(names, np.empty((0, 0, 0))) if names else None,
+            weights=np.empty((0, 0)) if self.weights else None,
         )
 
     def apply(
@@ -155,11 +180,12 @@ class Grid:
             self.array.variable,
             self._numbers,
             *self.covariates.values(),
+            *self.weights,
             *tables,
             input_core_dims=[
                 [*channels, self.dim],
                 channels,
-                *[[self.dim]] * len(self.covariates),
+                *[[self.dim]] * (len(self.covariates) + len(self.weights)),
                 *[["segment"]] * len(tables),
             ],
             output_core_dims=[[*channels, *own] for own in dims],
@@ -186,7 +212,7 @@ def _on_block(
     numbers: NDArray[Any],
     *others: NDArray[Any],
 ) -> Any:
-    shape, count = block.shape[:-1], len(cells.covariates)
+    shape, count = block.shape[:-1], len(cells.covariates) + cells.weighted
     covariates, tables = others[:count], others[count:]
     rows = [
         np.broadcast_to(t, (*shape, t.shape[-1])).reshape(numbers.size, t.shape[-1]) for t in tables
@@ -211,18 +237,13 @@ def _covariates(
     else:
         labels, arrays = ["x" if exog.name is None else exog.name], [exog]
     names = named(labels)
-    for name, own in zip(names, arrays, strict=True):
-        if dim not in own.dims or joint in own.dims or not set(own.dims) <= set(array.dims):
-            raise ValueError(
-                f"exog {name!r} has the dimensions {own.dims}. It needs {dim!r}, and may have "
-                f"others of the array's {array.dims}, but not that of joint channels."
-            )
-        if not is_plain(own.dtype):
-            raise TypeError(f"exog {name!r} must hold numbers, not {own.dtype}.")
-    try:
-        arrays = list(xr.align(array, *arrays, join="exact", copy=False)[1:])
-    except ValueError as error:
-        raise ValueError(f"exog does not align with the data: {error}") from error
+    arrays = _beside(
+        "exog",
+        {f"exog {name!r}": own for name, own in zip(names, arrays, strict=True)},
+        array,
+        dim,
+        joint,
+    )
     if all(own.chunks is None for own in arrays):
         independent(
             Exog(
@@ -230,3 +251,25 @@ def _covariates(
             )
         )
     return {name: own.variable for name, own in zip(names, arrays, strict=True)}
+
+
+def _beside(
+    option: str,
+    given: dict[str, xr.DataArray],
+    array: xr.DataArray,
+    dim: Hashable,
+    joint: Hashable | None,
+) -> list[xr.DataArray]:
+    """The arrays of an option, which must have a number for each of the array's times."""
+    for name, own in given.items():
+        if dim not in own.dims or joint in own.dims or not set(own.dims) <= set(array.dims):
+            raise ValueError(
+                f"{name} has the dimensions {own.dims}. It needs {dim!r}, and may have "
+                f"others of the array's {array.dims}, but not that of joint channels."
+            )
+        if not is_plain(own.dtype):
+            raise TypeError(f"{name} must hold numbers, not {own.dtype}.")
+    try:
+        return list(xr.align(array, *given.values(), join="exact", copy=False)[1:])
+    except ValueError as error:
+        raise ValueError(f"{option} does not align with the data: {error}") from error

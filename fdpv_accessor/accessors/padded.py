@@ -18,7 +18,7 @@ from ..results.bounds import Bounds, read_bounds
 from ..results.table import LABELS, column_names, labelled
 
 # The variables that say where segments lie, and where their lines meet.
-POSITIONS = ("start_pos", "stop_pos", "slope", "jump", "start", "knot")
+POSITIONS = ("start_pos", "stop_pos", "slope", "jump", "start", "knot", "state")
 _COUNTS = ("n", "n_outliers", "start_pos", "stop_pos")
 # A lazy result has room for this many segments, or for one per SAMPLES_PER_SEGMENT samples if
 # that is more. It then stays smaller than the data, unless the series are short.
@@ -59,6 +59,8 @@ def dtypes_of(timeline: Timeline, model: Model, joint: bool) -> dict[str, Any]:
         )
     if timeline.unit:
         dtypes["duration"] = timeline.between(none, none).dtype
+    if "state" in dtypes:
+        dtypes["state"] = np.int64
     return dtypes | {"significant": bool} | dict.fromkeys((*_COUNTS, "n_segments"), np.int64)
 
 

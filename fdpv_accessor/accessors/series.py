@@ -16,6 +16,7 @@ from ..inputs.options import (
     DerivativeOptions,
     FitOptions,
     ModelOptions,
+    Numbering,
     Options,
     PlscOptions,
     Size,
@@ -24,6 +25,7 @@ from ..inputs.options import (
 )
 from ..inputs.timeline import timeline_of
 from ..inputs.values import to_numbers
+from ..inputs.weights import aligned_weights
 from ..request import Request
 from ..results import rowwise
 from ..results.bounds import Bounds, fit_options, read_bounds, refuse_other_order, require_table
@@ -68,8 +70,8 @@ class SeriesAccessor:
             Keep only the boundaries that have ``p_value < p2``.
         model : str, default "mean"
             The kind of change to look for: ``"mean"``, ``"slope"``, ``"variance"``, ``"meanvar"``,
-            ``"regression"``, ``"response"`` or ``"spectrum"``. :ref:`reference:models` says what
-            each one finds, and which columns it adds.
+            ``"regression"``, ``"response"``, ``"spectrum"`` or ``"shape"``.
+            :ref:`reference:models` says what each one finds, and which columns it adds.
         noise : {"auto", "iid"}, default "auto"
             With ``"auto"``, the search and the tests allow for autocorrelation, spikes, rounded
             values and a variance that differs along the series. With ``"iid"``, they assume
@@ -107,6 +109,14 @@ class SeriesAccessor:
             coefficients are the same in all segments, and `level` is the level at the covariates'
             means. With ``model="regression"``, each segment has its own coefficients. A row that
             lacks a covariate is skipped.
+        weights : Series or array, optional
+            The inverse variance of each sample, up to a factor, as in statsmodels' WLS. A weight of
+            0 or NaN skips the sample. Weights serve the models ``"mean"``, ``"slope"`` and
+            ``"regression"``. The columns `mean` and `std` stay unweighted.
+        states : "auto" or int, optional
+            Give segments that are alike under the model the same number in the column `state`, and
+            merge neighbours in one state, so that each row is a bout. An int gives at most that
+            many states. With `at`, no rows are merged. See :ref:`method:states`.
         continuous : bool, default False
             With ``model="slope"``, make the lines meet at every boundary, except after a pause of
             more than `max_gap`.
@@ -154,14 +164,15 @@ class SeriesAccessor:
         Parameters
         ----------
         model : str, default "mean"
-            Any model of :meth:`.Series.fdpv.segment` except ``"response"`` and ``"spectrum"``.
+            Any model of :meth:`.Series.fdpv.segment` except ``"response"``, ``"spectrum"`` and
+            ``"shape"``.
         n_changes : int, optional
             The number of changes, if you know it. It cannot be combined with `penalty`.
         penalty : float, optional
             The cost of each change. It is added to the residual sum of squares or, for
             ``"variance"`` and ``"meanvar"``, to the sum of ``n * log(variance)``. The default is
             estimated from the noise, so the result does not depend on the data's units.
-        min_size, exog, time_unit, slope_per
+        min_size, exog, weights, time_unit, slope_per
             See :meth:`.Series.fdpv.segment`.
 
         Returns
@@ -252,18 +263,20 @@ class SeriesAccessor:
         table.attrs = settings_record(Request(data, own))
         return table
 
-    def labels(self, table: pd.DataFrame) -> pd.Series:
+    def labels(self, table: pd.DataFrame, of: Numbering = "segment") -> pd.Series:
         """Give each row the number of its segment, for use with `groupby`.
 
         Parameters
         ----------
         table : DataFrame
             A segment table that :ref:`covers this series <reference:reusing a table>`.
+        of : {"segment", "state"}, default "segment"
+            Which number to give. A state needs a table that was made with `states`.
 
         Returns
         -------
         Series
-            The segment numbers, as ``Int64`` on the same index and with the name "segment". A row
+            The numbers, as ``Int64`` on the same index and with `of` as its name. A row
             whose time is missing gets ``<NA>``.
 
         Examples
@@ -274,8 +287,8 @@ class SeriesAccessor:
         [300, 600, 300]
         """
         data = self._data()
-        labels = nullable_labels(rowwise.labels(data, bounds_in(data, table))[0])
-        return self._like(labels).rename("segment")
+        labels = nullable_labels(rowwise.labels(data, bounds_in(data, table), of)[0])
+        return self._like(labels).rename(of)
 
     def fitted(self, table: pd.DataFrame, **options: Unpack[FitOptions]) -> pd.Series:
         """Compute the fitted value at each row.
@@ -291,8 +304,8 @@ class SeriesAccessor:
         period, time_unit
             The values that the table was made with. By default they are read from ``table.attrs``,
             so you need them only if the table has lost those.
-        exog : Series, DataFrame or array, optional
-            The covariates that the table was made with, if there were any.
+        exog, weights : Series, DataFrame or array, optional
+            The covariates and the weights that the table was made with, if there were any.
 
         Returns
         -------
@@ -338,7 +351,7 @@ class SeriesAccessor:
         boundary: bool = False,
         **options: Unpack[FitOptions],
     ) -> Any:
-        """Fit one segment, or the two around a boundary, with statsmodels' OLS.
+        """Fit one segment, or the two around a boundary, with statsmodels' OLS, or WLS for weights.
 
         The fit includes any outliers, and its standard errors assume independent noise. It is not
         available for ``model="response"``.
@@ -351,7 +364,7 @@ class SeriesAccessor:
             The number of the segment.
         boundary : bool, default False
             Fit segments ``k - 1`` and `k` together, with terms for the differences between them.
-        period, exog, time_unit
+        period, exog, weights, time_unit
             See :meth:`.Series.fdpv.fitted`. The fitted cycle is subtracted before the regression.
         slope_per
             See :meth:`.Series.fdpv.segment`.
@@ -397,7 +410,7 @@ class SeriesAccessor:
             Add a panel with the filtered derivative and its threshold, for the mean, slope and
             variance models. An int or a duration gives the window. True takes the table's `A` or,
             if it has none, half the median length of its segments.
-        period, exog, time_unit
+        period, exog, weights, time_unit
             See :meth:`.Series.fdpv.fitted`.
 
         Returns
@@ -417,18 +430,19 @@ class SeriesAccessor:
             *self._bounded("plot", table, options), table, self._series.name, ax, derivative
         )
 
-    def _data(self, exog: Any = None) -> Data:
+    def _data(self, exog: Any = None, weights: Any = None) -> Data:
         index = self._series.index
         return Data(
             to_numbers(self._series)[None],
             timeline_of(index),
             exog=None if exog is None else aligned(exog, index),
+            weights=None if weights is None else aligned_weights(weights, index),
         )
 
     def _bounded(
         self, method: str, table: pd.DataFrame, options: FitOptions
     ) -> tuple[Data, Options, Bounds]:
-        data = self._data(options.get("exog"))
+        data = self._data(options.get("exog"), options.get("weights"))
         bounds = bounds_in(data, table)
         return data, fit_options(method, table, options, data.exog), bounds
 
@@ -438,7 +452,7 @@ class SeriesAccessor:
     def _table(self, options: Options) -> pd.DataFrame:
         if isinstance(options.at, pd.DataFrame) and "start" in options.at:
             options = replace(options, at=options.at["start"])
-        data = self._data(options.exog)
+        data = self._data(options.exog, options.weights)
         request = Request(data, options)
         segments = find_segments(data, request)
         index = pd.RangeIndex(len(segments.columns["n"]), name="segment")

@@ -10,6 +10,7 @@ from ..batch.chunks import Data
 from ..inputs.covariates import aligned
 from ..inputs.timeline import timeline_of
 from ..inputs.values import Numbers, holds_numbers, is_numeric, is_plain, shown, to_numbers
+from ..inputs.weights import aligned_weights
 from ..kernels.jit import Ints
 from ..results.bounds import require_table
 
@@ -23,6 +24,7 @@ class Study:
         by: Any,
         progress: bool = False,
         exog: Any = None,
+        weights: Any = None,
     ) -> None:
         keys = {name: _column_or_level(frame, "by", name) for name in _as_list(frame, by)}
         index = frame.index
@@ -47,12 +49,17 @@ class Study:
         if exog is not None and not isinstance(exog, pd.Series | pd.DataFrame | np.ndarray):
             covariates = _as_list(frame, exog)
             exog = frame.iloc[:, _locate(frame, "exog", covariates)]
-        selected = frame.iloc[:, _positions(frame, columns, [on, *keys, *covariates])]
+        taken = [on, *keys, *covariates]
+        if weights is not None and isinstance(weights, Hashable):
+            taken.append(weights)
+            weights = frame.iloc[:, _locate(frame, "weights", [weights])[0]]
+        selected = frame.iloc[:, _positions(frame, columns, taken)]
         for name in set(covariates) & set(selected.columns):
             raise ValueError(f"exog={name!r} is also a column to segment. It would explain itself.")
         self.variables = selected.columns
         self.data = Data(self._numbers(selected), timeline, self._name, progress)
         self.data.exog = None if exog is None else aligned(exog, frame.index)
+        self.data.weights = None if weights is None else aligned_weights(weights, frame.index)
 
     def group_name(self, group: int) -> str:
         return _describe(self.keys, group)
@@ -67,6 +74,7 @@ class Study:
             data.values[variable, original][None],
             own,
             exog=exog and exog._replace(values=exog.values[..., original]),
+            weights=None if data.weights is None else data.weights[:, original],
         )
 
     @staticmethod

@@ -40,6 +40,7 @@ class Data:
     joint: int = 0  # if not 0, each run of this many variables shares its boundaries
     known_groups: Ints | None = None  # the group of each label in `at`; None if all share them
     min_changes: Floats | None = None  # of each variable, if they differ
+    weights: Floats | None = None  # (variables, or 1) × rows; NaN skips a sample
 
     def describe(self, series: int) -> str:
         return self.name(series) if self.name else "series"
@@ -83,13 +84,19 @@ class Chunk:
             exog = data.exog.values
             self.row_exog = self._arranged(exog if exog.shape[1] == 1 else exog[:, self.variables])
 
+        self.row_weights: Floats | None = None
+        if (weights := data.weights) is not None:
+            self.row_weights = self._arranged(weights[self.variables if len(weights) > 1 else ...])
+
         self.valid: Flags | None = None
         self.magnitudes = _magnitudes(values, offsets)
-        complete = self.row_exog is None or np.isfinite(self.row_exog).all()
+        needed = [] if self.row_exog is None else list(self.row_exog)
+        needed += [] if self.row_weights is None else [self.row_weights]
+        complete = all(np.isfinite(own).all() for own in needed)
         if not (np.isfinite(self.magnitudes).all() and complete and timeline.untimed is None):
             valid = timeline.valid(values.reshape(self.shape), self.rows)
-            if not complete:
-                valid &= np.isfinite(self.row_exog).all(axis=0)  # type: ignore[arg-type]
+            for own in needed:
+                valid &= np.isfinite(own)
             missing = np.flatnonzero(~valid)
             self.valid, self._valid_before = valid.reshape(-1), missing - np.arange(len(missing))
             values, offsets = (
@@ -126,6 +133,11 @@ class Chunk:
         return frozen(
             exog.compress(self.valid, axis=1) if len(exog) and self.valid is not None else exog
         )
+
+    @property
+    def skips(self) -> Ints:
+        """The samples that follow missing ones."""
+        return np.empty(0, np.int64) if self.valid is None else self._valid_before
 
     def rows_of(self, samples: Ints) -> Ints:
         """Where samples lie among the chunk's rows, missing ones included."""

@@ -7,6 +7,7 @@ import numpy as np
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.gaps import filled
 from ..noise.samples import NO_CLOCK, Clean, Samples
+from ..noise.weights import relative
 from .chunks import Chunk
 
 
@@ -61,12 +62,16 @@ class Layout:
         samples, (count, n) = clean.samples, self.missing.shape
         values = np.zeros((count, n))
         values[~self.missing] = samples.values
-        exog = self.chunk.row_exog
+        exog, weights = self.chunk.row_exog, self.chunk.row_weights
+        offsets = np.arange(count + 1) * n
+        if weights is not None:
+            weights = relative(np.tile(weights[0, self._rows], count), offsets)
         return clean.like(
             replace(
                 samples,
                 values=frozen(filled(values, self.missing).reshape(-1)),
-                offsets=np.arange(count + 1) * n,
+                offsets=offsets,
+                weights=weights,
                 clock=frozen(np.tile(self.clock, count)),
                 exog=samples.exog
                 if exog is None

@@ -14,7 +14,7 @@ JOB_SAMPLES = 1 << 18
 # What these take, in samples of a plain pass: a block's mean at all scales, the moments or the
 # merging of a segment, and the placing of a cut.
 BLOCK_WORK, SEGMENT_WORK, CUT_WORK = 4, 128, 1024
-# The pool, and how many of its threads help. No other thread inherits it, so jobs are not shared again.
+# The pool, and how many of its threads help. No other thread inherits it, so no job is split twice.
 _helpers: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("helpers", default=None)
 
 

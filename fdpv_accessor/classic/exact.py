@@ -16,6 +16,7 @@ from ..kernels.pelt import solve_any
 from ..kernels.quiet import tile_room
 from ..models.base import Cost
 from ..noise.samples import NO_CLOCK
+from ..noise.weights import unit_noise
 from ..pipeline import tabulate
 from ..prepare import Prepared, prepare
 from ..request import Request
@@ -48,19 +49,20 @@ class Problem:
 
     def layer(self, penalty: float, opening: Floats, best: Floats) -> Ints:
         """Fill best[j] = min over i of opening[i] + cost(i, j) + penalty. Returns each j's i."""
-        (values, design, logarithmic, centred), room = self.cost, 2048
+        (values, design, logarithmic, centred, weights), room = self.cost, 2048
         q, c = kernel_shape(len(design), 1)
         previous, rules = (
             np.zeros(len(best), np.int64),
             (self.clock, self.least, self.span, penalty),
         )
         while not self.stop[0]:
-            if len(design) or logarithmic:
+            if not self.cost.is_plain_mean:
                 rule = np.array([self.floor * logarithmic, centred])
                 table, starts = moment_table(room, len(design), 1), np.empty((2, room), np.int64)
                 work = solve_any(
                     values[None],
                     design,
+                    weights,
                     q,
                     c,
                     *rules,
@@ -125,9 +127,7 @@ class Problem:
     def _last_costs(self) -> Floats:
         """The cost of a last segment from each sample on, by one pass over the reversed series."""
         cost, clock = self.cost, self.clock
-        backward = cost._replace(
-            values=frozen(cost.values[::-1]), design=frozen(cost.design[:, ::-1])
-        )
+        backward = cost.part(slice(None, None, -1))
         costs = np.full(len(cost.values) + 1, np.inf)
         replace(self, cost=backward, clock=NO_CLOCK, span=0.0).layer(0.0, self._opening(), costs)
         costs = costs[::-1]
@@ -148,12 +148,17 @@ class ExactSearch:
             clean.local,
         )
         variances, n = local.mean_variance, clean.samples.lengths
+        if clean.samples.weights is not None:
+            variances = unit_noise(local.values, clean.samples.weights, local.blocks).mean_variance
         self._floors = np.maximum(local.resolution**2 / 12, 1e-12 * variances)
         df = len(self._cost.design) + 1 + (self._cost.logarithmic and not self._cost.centred)
         # In the units of the cost: that of white noise, and that of the user.
         self._unit = np.ones(len(n)) if self._cost.logarithmic else variances
         self._scale = np.ones(len(n)) if self._cost.logarithmic else clean.samples.scales
         self._penalties = self._unit * chdtri(df, USUAL_LEVEL / n)
+        if (weights := prepared.layout.chunk.row_weights) is not None:
+            given = prepared.layout.chunk.per_sample(weights)
+            self._scale = self._scale / np.sqrt(ragged.means(given, self._offsets))
         if options.penalty is not None:
             self._penalties = np.minimum(options.penalty * self._scale * self._scale, 1e290)
 
@@ -169,7 +174,7 @@ class ExactSearch:
     def _problem(self, series: int, step: int = 1) -> Problem:
         request, cost = self._prepared.request, self._cost
         own = slice(self._offsets[series], self._offsets[series + 1], step)
-        cost = cost._replace(values=frozen(cost.values[own]), design=frozen(cost.design[:, own]))
+        cost = cost.part(own)
         if not cost.centred:  # an offset would let rounding decide ties
             origin = np.median(cost.values[[0, len(cost.values) // 2, -1]])
             cost = cost._replace(values=frozen(cost.values - origin))
@@ -201,7 +206,7 @@ class ExactSearch:
         count, cost = prepared.request.options.n_changes, self._cost
         # The first and the last segment take one pass; each one between may compare all pairs.
         inner = np.maximum(np.minimum(count or 0, n // prepared.request.least) - 1, 0)
-        if not len(cost.design) and not cost.logarithmic:
+        if cost.is_plain_mean:
             pieces = 1.0 * n
             for series in np.flatnonzero((n > SHORT) & (inner > 0)).tolist():
                 pieces[series] = self._pieces(series, n[series])

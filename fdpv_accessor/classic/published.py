@@ -16,6 +16,7 @@ from ..features import extract
 from ..inputs.options import Options
 from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.published import MEAN, SLOPE, TIME_SPREAD, VARIANCE, take_peaks, window_estimates
+from ..models import MODELS
 from ..models.base import Columns
 from ..models.variance import MEAN_ROOT, about_steps, residual_roots
 from ..pipeline import tabulate
@@ -25,7 +26,6 @@ from ..search.detection import Detection
 from ..search.penalties import LISTING_DF
 from ..search.survey import survey
 
-KINDS = {"mean": MEAN, "variance": VARIANCE, "slope": SLOPE}
 # Under every model, neighbouring values of the derivative correlate as 1 - ROUGHNESS / A.
 ROUGHNESS = 1.5
 
@@ -38,7 +38,7 @@ class Profile(NamedTuple):
 
 
 def published_request(data: Data, options: Options) -> Request:
-    if options.model not in KINDS:
+    if MODELS[options.model].estimate is None:
         raise ValueError(
             "The filtered derivative is that of a mean, a slope or a variance, not of "
             f"model={options.model!r}."
@@ -46,7 +46,8 @@ def published_request(data: Data, options: Options) -> Request:
     return Request(data, options)
 
 
-def _estimates(values: Floats, clock: Floats, kind: int, window: int) -> Floats:
+def _estimates(values: Floats, clock: Floats, kind: int | None, window: int) -> Floats:
+    assert kind is not None
     out = np.empty(len(values) - window + 1)
     times = clock if kind in (SLOPE, TIME_SPREAD) else values
     window_estimates(frozen(values), frozen(times), kind, window, np.empty((4, window)), out)
@@ -56,7 +57,7 @@ def _estimates(values: Floats, clock: Floats, kind: int, window: int) -> Floats:
 def _subject(prepared: Prepared) -> Floats:
     """What the estimates are taken from: for a variance, residuals about the local mean."""
     clean = prepared.clean
-    if prepared.request.model.name != "variance":
+    if prepared.request.model.estimate != VARIANCE:
         return clean.samples.values
     if not clean.robust:
         return about_steps(clean.samples.values, clean.local)
@@ -69,15 +70,15 @@ def _subject(prepared: Prepared) -> Floats:
 def _to_user_units(values: Floats, request: Request, scale: float) -> None:
     if scale != 1:
         values /= scale
-        values /= scale if request.options.model == "variance" else 1
-    if request.options.model == "slope":
+        values /= scale if request.model.estimate == VARIANCE else 1
+    if request.model.estimate == SLOPE:
         values *= request.model.axis.slope_ticks
 
 
 def derivative(data: Data, options: Options) -> Floats:
     """D(k, A) at each row: 0 where a window does not fit, NaN at missing samples."""
     request = published_request(data, replace(options, noise="iid"))
-    kind = KINDS[options.model]
+    kind = request.model.estimate
 
     def job(chunk: Chunk) -> Floats:
         out, windows = np.zeros(len(chunk.values)), request.windows(chunk)[chunk.lengths > 0, 0]
@@ -169,7 +170,7 @@ class StepOne:
         """The squared threshold in standard errors, and V at the scale of the window."""
         plain, window, p1 = self._plain, self._window, self._request.options.p1
         square = standard_threshold(self._n, window, p1) ** 2
-        if self._request.model.name == "variance" and plain.white:
+        if self._request.model.estimate == VARIANCE and plain.white:
             return 2 * square, 1.0  # the variance of a Gaussian square, over its squared mean
         search = survey(plain, self._features.rules, np.array([window]), p1)
         noise = search.noise.curves.at(np.zeros(1, np.int64), np.array([float(window)]))
@@ -178,18 +179,18 @@ class StepOne:
 
     def _profile(self, lo: int, hi: int) -> Profile:
         """At samples where the windows fit."""
-        window, model = self._window, self._request.model.name
+        window, model = self._window, self._request.model.estimate
         own = slice(lo - window, hi + window - 1)
         clock = self._prepared.raw.clock[own]
-        estimates = _estimates(self._values[own], clock, KINDS[model], window)
+        estimates = _estimates(self._values[own], clock, model, window)
         before, after = estimates[:-window], estimates[window:]
         places, local = self._local_variances
         _, runs, counts = ragged.Tile.of(places, lo, hi)
         squares = self._square * self._variance * local[runs]
-        if model == "mean":
+        if model == MEAN:
             return Profile(after - before, np.sqrt(squares * 2 / window).repeat(counts))
         squares = squares.repeat(counts)
-        if model == "slope":
+        if model == SLOPE:
             weights = 1 / _estimates(clock, clock, TIME_SPREAD, window)
             return Profile(
                 after - before, np.sqrt(squares * (weights[window:] + weights[:-window]))
@@ -205,7 +206,7 @@ class StepOne:
         """Runs of the samples where both windows fit, and the mean local variance of those."""
         signal, window, stop = self._plain, self._window, self._n - self._window + 1
         if signal.white:
-            unit = np.ones(1) if self._request.model.name == "variance" else signal.variance[:1]
+            unit = np.ones(1) if self._request.model.estimate == VARIANCE else signal.variance[:1]
             return np.array([window, stop]), unit
         places, edges = (
             np.append(np.arange(window, stop, max(window // 2, 16)), stop),

@@ -10,7 +10,7 @@ lazy from statsmodels.stats.contrast import ContrastResults
 
 from ..batch import ragged
 from ..kernels.jit import Floats
-from ..kernels.moments import COUNT, LOCAL_VARIANCE
+from ..kernels.moments import LOCAL_VARIANCE
 from ..search.ladder import Rungs
 from ..search.least_squares import Regressions
 from ..search.signal import Cuts, Signal, typical_lengths
@@ -50,7 +50,7 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
     at, moments = cuts.at, signal.tested_moments(cuts.at)
     series = ragged.run_of(signal.offsets, at[:-1])
     rows = (at[:-1] != signal.offsets[series]).nonzero()[0]
-    owner, n, tests = series[rows], moments[:-1, COUNT], Tests.blank(len(series))
+    owner, n, tests = series[rows], np.diff(at), Tests.blank(len(series))
     gain, local, light = signal.gains(moments, rows, owner)
     (q, c), df = signal.shape, float(signal.df)
     if signal.white or signal.form.continuous:
@@ -62,7 +62,10 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
         jumps, df = np.nan_to_num(jumps), df / 2
 
     if signal.white:
-        rss, rank = fits.residual_squares(signal.channels, signal.design, at), fits.ranks * c
+        rss, rank = (
+            fits.residual_squares(signal.channels, signal.design, at, signal.weights),
+            fits.ranks * c,
+        )
         tests.own_df = n * c - rank
         tests.own_variance = rss / tests.own_df
         if q and not signal.form.lines:  # a coefficient that a side lacks cannot change

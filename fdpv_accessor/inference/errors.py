@@ -33,7 +33,9 @@ def pieces_of(prepared: Prepared, cuts: Ints, knots: Floats, tests: Tests | None
     if prepared.request.model.regresses:
         net = prepared.background.net(prepared.raw.values, covariates=False)
         samples = samples.with_values(net)
-    return Pieces(samples, cuts, prepared.clean, knots, tests.variance, tests.own_variance)
+    return Pieces(
+        samples, cuts, prepared.clean, knots, tests.variance, tests.own_variance, tests.own_df
+    )
 
 
 def standard_errors(prepared: Prepared, features: Features, detection: Detection) -> Errors:

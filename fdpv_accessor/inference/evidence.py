@@ -46,3 +46,8 @@ class FTest(NamedTuple):
     def p_values(self) -> Floats:
         test = ContrastResults(F=self.statistic, df_num=self.df_num, df_denom=self.df_denom)
         return np.atleast_1d(test.pvalue)
+
+
+def two_sided(t: Floats, df: Floats) -> Floats:
+    """The p-values of t statistics."""
+    return np.atleast_1d(ContrastResults(t=t, df_denom=np.where(df > 0, df, np.nan)).pvalue)

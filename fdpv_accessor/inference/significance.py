@@ -12,6 +12,7 @@ from ..kernels.jit import Flags, Floats, Ints
 from ..search.signal import Cuts, Signal
 from .evidence import FTest, Sites
 from .segments import segment_test
+from .weighted import by_weight, unweighted
 from .windows import window_tests
 
 # How often each test passes a level along a series, relative to a step in one mean: the statistic
@@ -73,6 +74,8 @@ def weigh(
     sites = Sites.of(cuts, signal.offsets)
     if not len(sites.rows):
         return Evidence.none(len(cuts.at))
+    if signal.weights is not None:
+        return _weigh_weighted(signal, cuts, knots, sought, inflations)
     sought = 1.0 * signal.lengths[sites.series] if sought is None else sought[sites.rows]
     windows = [] if len(signal.design) else window_tests(signal, sites, sought)
     alternatives = [segment_test(signal, sites, knots), *(test for test, _ in windows)]
@@ -88,6 +91,23 @@ def weigh(
     own = Evidence.of(np.minimum(p[best], 1), expected[best], tests.window[best])
     evidence.table[sites.rows] = own.table
     return evidence
+
+
+def _weigh_weighted(
+    signal: Signal,
+    cuts: Cuts,
+    knots: Floats | None,
+    sought: Floats | None,
+    inflations: Floats | None,
+) -> Evidence:
+    """The stronger of two views, whose tests are alike enough to count as one and a half."""
+    cells, cell_cuts = by_weight(signal, cuts)
+    weighted = weigh(cells, cell_cuts, knots, sought, inflations)
+    samples, counts = np.diff(cuts.at), np.diff(cell_cuts.at)
+    weighted.windows[1:-1] *= (samples[:-1] + samples[1:]) / (counts[:-1] + counts[1:])
+    best = weighted.or_stronger(weigh(unweighted(signal), cuts, knots, sought, inflations))
+    windows = np.round(best.windows)
+    return Evidence.of(np.minimum(1.5 * best.p_values, 1), 1.5 * best.expected, windows)
 
 
 def search_tries(p: Floats, signal: Signal, sites: Sites, sought: Floats) -> Floats:

@@ -30,14 +30,7 @@ def aligned(exog: Any, index: pd.Index) -> Exog:
             "exog must be a Series or DataFrame that aligns with the data, or an array of their "
             f"length, not this {type(exog).__name__}. Only a DataFrame's own method takes names."
         )
-    if not exog.index.equals(index):
-        rows = exog.index.get_indexer(index) if exog.index.is_unique else np.full(len(index), -1)
-        if len(index) and (rows >= 0).sum() <= len(index) / 2:
-            raise ValueError(
-                "exog does not align with the data: it has a row of its own for only "
-                f"{(rows >= 0).sum()} of their {len(index)} labels. Give both the same index."
-            )
-        exog = exog.iloc[: len(exog) if len(index) else 0].reindex(index)
+    exog = lined_up("exog", exog, index)
     names, values = named(list(exog.columns)), np.empty((exog.shape[1], 1, len(index)))
 
     def place(name: Hashable, row: int) -> str:
@@ -46,6 +39,19 @@ def aligned(exog: Any, index: pd.Index) -> Exog:
     for row, (name, column) in zip(values, exog.items(), strict=True):
         row[0] = to_numbers(column, partial(place, name))
     return independent(Exog(names, values))
+
+
+def lined_up(name: str, given: Any, index: pd.Index) -> Any:
+    """A Series or DataFrame with the rows of `index`."""
+    if given.index.equals(index):
+        return given
+    rows = given.index.get_indexer(index) if given.index.is_unique else np.full(len(index), -1)
+    if len(index) and (rows >= 0).sum() <= len(index) / 2:
+        raise ValueError(
+            f"{name} does not align with the data: it has a row of its own for only "
+            f"{(rows >= 0).sum()} of their {len(index)} labels. Give both the same index."
+        )
+    return given.iloc[: len(given) if len(index) else 0].reindex(index)
 
 
 def named(labels: Sequence[Hashable]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,12 @@ from numpy.typing import NDArray
 
 from . import durations
 from .durations import Duration, parse_duration
+lazy from ..models import MODELS
 
-ModelName = Literal["mean", "slope", "variance", "meanvar", "regression", "response", "spectrum"]
+ModelName = Literal[
+    "mean", "slope", "variance", "meanvar", "regression", "response", "spectrum", "shape"
+]
+Numbering = Literal["segment", "state"]
 Span = str | timedelta | np.timedelta64
 Size = int | Span
 Windows = Size | Sequence[Size] | None
@@ -46,12 +50,14 @@ class CandidateOptions(DerivativeOptions, total=False):
 class FitOptions(Units, total=False):
     period: Windows
     exog: Covariates
+    weights: Covariates
 
 
 class SharedOptions(DerivativeOptions, total=False):
     n_changes: int | None
     min_size: Size | None
     exog: Covariates
+    weights: Covariates
 
 
 class PlscOptions(SharedOptions, total=False):
@@ -63,6 +69,7 @@ class ModelOptions(SharedOptions, CandidateOptions, FitOptions, total=False):
     max_gap: float | Span | None
     continuous: bool
     at: Any
+    states: Literal["auto"] | int | None
     bands: Literal["hrv"] | Mapping[str, tuple[float, float]] | None
 
 
@@ -143,6 +150,18 @@ def _choice(name: str, value: Any, known: Collection[str]) -> str:
     return value
 
 
+def _model(name: str, value: Any) -> str:
+    return _choice(name, value, MODELS)
+
+
+def _states(name: str, value: Any) -> int | str:
+    return (
+        value
+        if isinstance(value, str) and value == "auto"
+        else count(name, value, 1, ", or 'auto'")
+    )
+
+
 def _bands(name: str, value: Any) -> dict[str, tuple[float, float]]:
     if isinstance(value, str) and value == "hrv":
         return dict(HRV_BANDS)
@@ -167,7 +186,7 @@ def _option(check: Callable[[str, Any], Any], default: Any = None) -> Any:
 class Options:
     """Every option of every method, checked. What a method does not take keeps its default."""
 
-    model: str = _option(partial(_choice, known=get_args(ModelName)), "mean")
+    model: str = _option(_model, "mean")
     A: tuple[int | Duration, ...] = _option(_sizes, ())
     p1: float = _option(_level, 0.05)
     p2: float | None = _option(_level)
@@ -182,9 +201,12 @@ class Options:
     slope_per: float | Duration | None = _option(_distance)
     period: tuple[int | Duration, ...] = _option(partial(_sizes, least=2), ())
     bands: dict[str, tuple[float, float]] | None = _option(_bands)
-    # These two are checked against the data.
+    states: int | str | None = _option(_states)
+    # These three are checked against the data.
+    weights: Any = _option(lambda _, value: value)
     exog: Any = _option(lambda _, value: value)
     at: Any = _option(lambda _, value: value)
+    creeps: bool = True  # False for a stored table of responses that has no `drift`
     exact: bool = False  # penalised least squares, not the filtered derivative
 
     def as_json(self) -> dict[str, Any]:
@@ -200,7 +222,7 @@ class Options:
 
 
 _CHECKS = {f.name: f.metadata["check"] for f in fields(Options) if f.metadata}
-_RECORDED = _CHECKS.keys() - {"exog", "at"}
+_RECORDED = _CHECKS.keys() - {"exog", "at", "weights"}
 _OPTIONAL = {f.name for f in fields(Options) if f.default in (None, ())}
 # Options that fix the boundaries or their number, and what cannot apply then.
 _EXCLUSIONS = {

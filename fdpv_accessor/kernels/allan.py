@@ -6,7 +6,7 @@ import numpy as np
 
 from .derivative import halve
 from .jit import Floats, Ints, helper, index, kernel
-from .moments import COUNT, MEANS, copy_row, merge, welch_variance
+from .moments import MEANS, copy_row, merge, welch_variance
 
 # What `allan_variances` sums at each scale, and over the boundaries of each rung.
 ENERGY, SQUARED_ENERGY, PAIRS, DF = range(4)
@@ -85,20 +85,20 @@ def allan_variances(
             rungs[r, OCTAVE],
             penalties[r],
         )
-        origin = cuts[index(k)]
+        origin, n = cuts[index(k)], 0.0
         while k < end:
             opening, k, own, before = index(k), k + 1, before, own
             copy_row(m, k - 1, own)
             while k < end and strengths[index(k)] <= penalty:
                 merge(m, own, k, own, q, c)
                 k += 1
-            n = m[index(own), COUNT]
+            n_before, n = n, float(cuts[index(k)] - cuts[opening])
             if strengths[opening] < np.inf:
                 gain = merge(m, before, own, len(m) - 1, q, c)
                 gain /= welch_variance(m, before, own, kurtosis[r])
                 summary[BOUNDARIES, r] += 1
                 summary[INVERSE_GAINS, r] += 1 / max(gain, penalty)
-                summary[LOG_LENGTHS, r] += math.log(m[index(before), COUNT] * n) / 2
+                summary[LOG_LENGTHS, r] += math.log(n_before * n) / 2
 
             lo = rungs[r, FIRST_BLOCK] - (origin - cuts[opening] >> octave)
             count, p = rungs[r, FIRST_BLOCK] + (cuts[index(k)] - origin >> octave) - lo, 1

@@ -14,6 +14,12 @@ FREE_SCALE_PENALTY = 4.0
 VALUES_FOR_A_FALL = 30
 # Models whose deviance is this much over the best weigh under 0.0004 each, and are left out.
 DEVIANCE_CUTOFF = 16.0
+# A scale counts if the segments that are long enough for it hold this share of the samples. The
+# few long ones among many short are those in which a change was missed.
+LEAST_COVERAGE = 0.1
+# No real noise follows a model to within a few percent, so a scale has at most these degrees of
+# freedom.
+MOST_SCALE_DF = 1000.0
 # The rows of the working space that hold one value for each scale.
 _DF, _WEIGHTED, _LOG, _STARTING = range(4)
 # The columns of the table of models.
@@ -38,19 +44,21 @@ def fit_noise(
     `independent[r]` vary on their own. A model leaves the first few scales free, and is
     proportional to one of the `shapes` from there on: `shapes[0]` holds their logarithms and
     `shapes[1]` their inverses. Its deviance is raised by FREE_SCALE_PENALTY for each free scale,
-    and by `penalties[r]` unless it is the first of all. `curves[:, r]`, which comes as zeros, gets the
-    mean and the variance of the log variance at each scale.
+    and by `penalties[r]` unless it is the first of all. `curves[:, r]`, which comes as zeros, gets
+    the mean and the variance of the log variance at each scale.
     """
     kinds, scales = shapes.shape[1], curves.shape[2]
     for r in range(len(sums)):
         top, variance, tail, saturated = 0, 0.0, 0.0, 0.0
-        while top < scales and sums[r, DF, index(top)] * (1 << top) > 0.1 * sums[r, DF, 0]:
+        while (
+            top < scales and sums[r, DF, index(top)] * (1 << top) > LEAST_COVERAGE * sums[r, DF, 0]
+        ):
             j, top = index(top), top + 1
             fall = VALUES_FOR_A_FALL / (VALUES_FOR_A_FALL + sums[r, DF, j] / (fitted[r] + 1))
             floor = max(variance * fall * (fitted[r] > 0), LEAST_RELATIVE)
             variance = max(sums[r, ENERGY, j] / max(sums[r, PAIRS, j], 1.0) / channels, floor)
             df = sums[r, DF, j] * independent[r] * channels
-            df = work[_DF, j] = df / (1 + df / 1000)
+            df = work[_DF, j] = df / (1 + df / MOST_SCALE_DF)
             work[_WEIGHTED, j], work[_LOG, j] = df * variance, math.log(variance)
             work[_STARTING, j] = 0.0
             tail, saturated = tail + df, saturated + df * work[_LOG, j]

@@ -144,6 +144,7 @@ def _line_gains(
 def _fit_gains(
     z: Floats,
     x: Floats,
+    w: Floats | None,
     a: int,
     b: int,
     places: Ints,
@@ -166,6 +167,7 @@ def _fit_gains(
         summarise(
             z,
             x,
+            w,
             places[i - 1] if i else a,
             places[i] if i < count else b,
             m,
@@ -233,6 +235,7 @@ def relocate(
     z: Floats,
     octets: Floats,
     x: Floats | None,
+    w: Floats | None,
     clock: Floats | None,
     cuts: Ints,
     moving: Ints,
@@ -248,8 +251,8 @@ def relocate(
 
     Where the likelihood is flat over more than PLACES samples, it is taken on a grid.
 
-    `x` is None if there is no regressor, the scratch table `m` unless there are several, and the
-    `clock` unless it rules places out. numba then compiles only the part that is needed.
+    `x` is None for plain levels, the scratch table `m` unless there are weights `w` or several
+    regressors, and the `clock` unless it rules places out. numba then compiles only what is needed.
 
     A row of `moving` holds a cut's number, the least count of samples on each side, the sample
     whose time ends the segment after it, and that at which octet 0 would start in its series. A
@@ -283,7 +286,7 @@ def relocate(
                 penalty = jump_penalty * variance
                 _line_gains(z, x, a, b, places, count, kept, penalty, work[SUMS:], work[GAINS])
             else:
-                _fit_gains(z, x, a, b, places, count, kept, kept_last, m, work[GAINS])
+                _fit_gains(z, x, w, a, b, places, count, kept, kept_last, m, work[GAINS])
             peak, bar = 0, -1e308
             for i in range(count):
                 if work[GAINS, i] > bar:  # the margin keeps rounding from deciding a tie

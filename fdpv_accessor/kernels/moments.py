@@ -76,6 +76,29 @@ def _summarise_any(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) 
     solve(m, row, q, c)
 
 
+@routine
+def _summarise_weighted(
+    z: Floats, x: Floats, w: Floats, lo: int, hi: int, m: Floats, row: int
+) -> None:
+    """Sample by sample (West 1979). The count is the sum of the weights."""
+    c, q, total = len(z), len(x), 0.0
+    for k in range(MEANS, m.shape[1]):
+        m[row, k] = 0.0
+    for t in range(lo, hi):
+        total += w[t]
+        share = w[t] / total
+        for j in range(q):
+            apart = w[t] * (1 - share) * (x[j, t] - m[row, MEANS + c + j])
+            for k in range(c + q):
+                value = z[k, t] if k < c else x[k - c, t]
+                m[row, MEANS + (j + 1) * (c + q) + k] += apart * (value - m[row, MEANS + k])
+        for k in range(c + q):
+            value = z[k, t] if k < c else x[k - c, t]
+            m[row, MEANS + k] += share * (value - m[row, MEANS + k])
+    m[row, COUNT] = total
+    solve(m, row, q, c)
+
+
 @helper
 def _put_line(m: Floats, row: int, xz: float, xx: float) -> float:
     """For one regressor and one channel, which is common enough to be written out."""
@@ -86,8 +109,13 @@ def _put_line(m: Floats, row: int, xz: float, xx: float) -> float:
 
 
 @helper
-def summarise(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int, c: int | None) -> None:
+def summarise(
+    z: Floats, x: Floats, w: Floats | None, lo: int, hi: int, m: Floats, row: int, c: int | None
+) -> None:
     """The moments of the samples from `lo` to `hi`, less the local variance."""
+    if w is not None:
+        _summarise_weighted(z, x, w, lo, hi, m, row)
+        return
     n = m[row, COUNT] = hi - lo
     if c is not None:
         _summarise_any(z, x, lo, hi, m, row)
@@ -196,10 +224,18 @@ def copy_row(m: Floats, source: int, target: int) -> None:
 
 @kernel
 def summarise_segments(
-    z: Floats, x: Floats, starts: Ints, stops: Ints, m: Floats, c: int | None, first: int, stop: int
+    z: Floats,
+    x: Floats,
+    w: Floats | None,
+    starts: Ints,
+    stops: Ints,
+    m: Floats,
+    c: int | None,
+    first: int,
+    stop: int,
 ) -> None:
     for k in range(first, stop):
-        summarise(z, x, starts[k], stops[k], m, k, c)
+        summarise(z, x, w, starts[k], stops[k], m, k, c)
 
 
 @scalar_kernel

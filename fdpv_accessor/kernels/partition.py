@@ -29,9 +29,9 @@ def merge_upwards(
 
     Gains count in local variances, and fade beside a segment that is under the least size. Of the
     boundary before row k, `out[STRENGTH, k]` gets the penalty at which it went, if that is under
-    its run's ceiling, and `out[VARIANCE, k]` its last local variance. Both come as infinity, and the
-    SCORE as −1, which marks it as unknown. `links` comes with the row PRECEDING and FOLLOWING each,
-    and two more rows for the boundaries that are due in this sweep and the next. `m` is
+    its run's ceiling, and `out[VARIANCE, k]` its last local variance. Both come as infinity, and
+    the SCORE as −1, which marks it as unknown. `links` comes with the row PRECEDING and FOLLOWING
+    each, and two more rows for the boundaries that are due in this sweep and the next. `m` is
     overwritten.
     """
     for s in range(len(ceilings)):

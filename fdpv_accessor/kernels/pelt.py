@@ -38,6 +38,7 @@ def _cost(m: Floats, row: int, rule: Floats) -> float:
 def solve_any(
     z: Floats,
     x: Floats,
+    w: Floats | None,
     q: int | None,
     c: int | None,
     clock: Floats,
@@ -63,7 +64,7 @@ def solve_any(
     # Rows from FIRST_START up to `old` end at the last whole block, and the rest at the present.
     old, count, winner = FIRST_START, FIRST_START, -1
     for j in range(1, n + 1):
-        summarise(z, x, j - 1, j, m, SAMPLE, c)
+        summarise(z, x, w, j - 1, j, m, SAMPLE, c)
         for i in range(old, count):
             totals[i] = opening[starts[0, i]] + _extend(m, i, SAMPLE, q, c, rule)
             copy_row(m, SPARE, i)

@@ -118,10 +118,11 @@ class Background:
                 adjusted = _less(adjusted, offsets, [], self._exog, step, self._centres)
             moved = np.zeros(len(n), bool)
             for cycle in self._cycles:
-                residuals = Regressions.of(adjusted, design, cuts).residuals(
-                    0, adjusted, design, cuts
+                residuals = self._residuals(adjusted, design, cuts)
+                step, going = (
+                    cycle.means(residuals, False, self._samples.weights),
+                    np.zeros(len(cycle.occupied)),
                 )
-                step, going = cycle.means(residuals, trimmed=False), np.zeros(len(cycle.occupied))
                 going[cycle.occupied] = active
                 step *= going.repeat(ragged.lengths_of(cycle.firsts))
                 cycle.values = cycle.values + step
@@ -133,8 +134,14 @@ class Background:
             if not (active := active & moved).any():
                 break
         for cycle in self._cycles if smooth else ():
-            residuals = Regressions.of(adjusted, design, cuts).residuals(0, adjusted, design, cuts)
+            residuals = self._residuals(adjusted, design, cuts)
             cycle.first_guess(residuals + cycle.values[cycle.bins], offsets)
+
+    def _regressions(self, values: Floats, design: Floats, cuts: Ints) -> Regressions:
+        return Regressions.of(values, design, cuts, self._samples.weights)
+
+    def _residuals(self, values: Floats, design: Floats, cuts: Ints) -> Floats:
+        return self._regressions(values, design, cuts).residuals(0, values, design, cuts)
 
     def inflations(self, values: Floats, design: Floats, cuts: Ints, knots: Floats) -> Floats:
         """How the error of the coefficients multiplies variances at the start of each segment.
@@ -153,7 +160,8 @@ class Background:
         unit = 1 / np.sqrt(np.where(totals > 0, totals, np.inf))[..., None]
         inverse = np.linalg.inv(xx * unit * unit.mT + 1e-12 * np.eye(len(exog))) * unit * unit.mT
         scores = np.stack(
-            [Regressions.of(z, design, cuts).scores(rows, knots[rows]) for z in (values, *exog)], -1
+            [self._regressions(z, design, cuts).scores(rows, knots[rows]) for z in (values, *exog)],
+            -1,
         )
         own, theirs = scores[..., :1], scores[..., 1:]
         added = theirs @ inverse[series[rows]] @ theirs.mT
@@ -169,7 +177,9 @@ class Background:
     def _pooled(self, values: Floats, design: Floats, cuts: Ints) -> list[Floats]:
         """Each series' X'X and X'y within its segments, and X'X before the design is taken out."""
         own = len(design)
-        fits = Regressions.of(values, np.vstack([design, self._exog]) if own else self._exog, cuts)
+        fits = self._regressions(
+            values, np.vstack([design, self._exog]) if own else self._exog, cuts
+        )
         xx, xz = fits.xx[:, own:, own:], fits.xz[:, own:]
         if own:  # Frisch and Waugh: what each segment's own regressors explain is taken out first
             through = fits.xx[:, own:, :own] @ np.linalg.pinv(

@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -18,6 +19,7 @@ from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.samples import Clean, Samples
 from ..search.boundaries import Boundaries
 from ..search.ladder import Rungs
+from ..search.least_squares import Regressions
 from ..search.rules import Rules
 from ..search.signal import Form, Signal
 
@@ -45,6 +47,31 @@ class Cost(NamedTuple):
     design: Floats
     logarithmic: bool = False
     centred: bool = False  # the values have mean 0, so none is fitted
+    weights: Floats | None = None
+
+    @property
+    def is_plain_mean(self) -> bool:
+        return not len(self.design) and not self.logarithmic and self.weights is None
+
+    def part(self, samples: slice) -> Cost:
+        return self._replace(
+            values=frozen(self.values[samples]),
+            design=frozen(self.design[:, samples]),
+            weights=None if self.weights is None else frozen(self.weights[samples]),
+        )
+
+
+class Canvas(NamedTuple):
+    """What a model may draw on, and from. The arrays have a value for each row."""
+
+    ax: Any
+    x: Floats
+    y: Floats
+    fit: Floats
+    first: Ints  # the first valid row of each segment
+    last: Ints
+    table: Any  # the rows of those segments
+    colour: str
 
 
 DATA, RATE, NUMBER = Unit(1), Unit(1, "slope"), Unit()
@@ -62,6 +89,7 @@ class Pieces:
     # segment, and of the segment alone.
     variance: Floats
     own_variance: Floats
+    own_df: Floats  # the degrees of freedom of the latter
 
     def __post_init__(self) -> None:
         whole, outliers, self.robust = self.whole, self.clean.outliers, self.clean.robust
@@ -91,6 +119,24 @@ class Pieces:
     def exog(self) -> Floats:
         return self._kept(self.samples.exog)
 
+    @cached_property
+    def weights(self) -> Floats | None:
+        return None if self.samples.weights is None else self._kept(self.samples.weights)
+
+    @property
+    def sizes(self) -> Floats:
+        """The weight of each, which is its count unless there are weights."""
+        return 1.0 * self.n if self.weights is None else ragged.sums(self.weights, self.cuts)
+
+    @property
+    def skips(self) -> Ints:
+        """The values that do not directly follow the one before."""
+        places = np.concatenate([self.samples.skips, self._left_out])
+        return places - self._left_out.searchsorted(places)
+
+    def regressions(self, design: Floats) -> Regressions:
+        return Regressions.of(self.values, design, self.cuts, self.weights)
+
     @property
     def starts(self) -> Floats:
         """The time of each one's first sample, which may have been an outlier."""
@@ -98,7 +144,7 @@ class Pieces:
 
     def is_whole_of(self, values: Floats) -> bool:
         """Whether these are the very values, with none left out."""
-        return self.cuts is self.whole and self.samples.values is values
+        return self.cuts is self.whole and self.samples.values is values and self.weights is None
 
     def with_means(self, means: Floats) -> Pieces:
         pieces = copy.copy(self)
@@ -107,6 +153,8 @@ class Pieces:
 
     @cached_property
     def means(self) -> Floats:
+        if self.weights is not None:
+            return self.regressions(NO_ROWS).mean_z[:, 0]
         cleaned, places = self.clean.samples.values, self._left_out
         if not self.samples.bounded or len(places) < len(self.clean.outliers.places):
             return ragged.moments(self.values, self.cuts)[0]
@@ -124,6 +172,7 @@ class Model(ABC):
     """The search knows a model only through its `signal`. The rest makes the table."""
 
     name: ClassVar[str]
+    telling: ClassVar[tuple[str, ...]]  # the columns by which its tables are known
     least_size: int = 1
     least_window: ClassVar[int] = 2
     needs_time: bool = False  # whether it needs the clock
@@ -134,10 +183,27 @@ class Model(ABC):
     level_share: ClassVar[float] = 1.0
     fits_level_only: ClassVar[bool] = False  # its `fitted` values are those of the mean model
     exact: ClassVar[bool] = True  # whether plsc serves it
+    solves_in_linear_time: ClassVar[bool] = False  # under plsc
+    takes_weights: ClassVar[bool] = False
+    has_rates: ClassVar[bool] = False  # it has columns that count per `slope_per`
+    fits_lines: ClassVar[bool] = False  # its regressor is time
+    linear: ClassVar[bool] = True  # it has an ordinary least-squares fit
+    # What the paper's filtered derivative estimates for it, from `kernels.published`.
+    estimate: ClassVar[int | None] = None
     change_unit: ClassVar[Unit] = DATA
 
     def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
         self.options, self.axis, self.covariates = options, axis, covariates
+
+    @classmethod
+    def likeness(cls, columns: Collection[Any]) -> tuple[float, int]:
+        """The share and the number of its telling columns that a table has."""
+        count = sum(name in columns for name in cls.telling)
+        return count / len(cls.telling), count
+
+    @classmethod  # noqa: B027
+    def draw(cls, canvas: Canvas) -> None:
+        """Add to a plot what the fitted line does not show."""
 
     def check(self, timeline: Timeline) -> None:
         """Raise if the model cannot serve these options on this timeline."""
@@ -158,7 +224,14 @@ class Model(ABC):
     def plain(self, clean: Clean) -> Signal:
         """The one channel whose noise gives the standard errors. By default, the values."""
         design = self.design(clean.samples)
-        return Signal.of(clean.local, Form(levels=True), clean.least, design, not clean.robust)
+        return Signal.of(
+            clean.local,
+            Form(levels=True),
+            clean.least,
+            design,
+            not clean.robust,
+            clean.samples.weights,
+        )
 
     def signal(self, clean: Clean) -> Signal | None:
         """What is searched, if that is not `plain`."""
@@ -170,7 +243,8 @@ class Model(ABC):
 
     def cost(self, clean: Clean) -> Cost:
         """What `plsc` minimises. By default, the residual sum of squares."""
-        return Cost(clean.samples.values, self.design(clean.samples))
+        samples = clean.samples
+        return Cost(samples.values, self.design(samples), weights=samples.weights)
 
     def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
         """The boundaries, less those that the signal needs but the model does not."""
@@ -200,7 +274,7 @@ class Model(ABC):
 
 def levels(pieces: Pieces) -> Columns:
     """The mean of each segment, its step, and the standard error of that."""
-    level, n = pieces.means, pieces.n
+    level, n = pieces.means, pieces.sizes
     return {
         "level": level,
         "change": level - before(level),

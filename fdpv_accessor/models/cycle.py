@@ -7,7 +7,7 @@ from ..batch.blocks import Blocks
 from ..batch.chunks import Chunk
 from ..inputs.phases import Phases
 from ..kernels.cycles import phase_means
-from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.local import LocalNoise
 from ..noise.outliers import find_outliers
 
@@ -32,13 +32,21 @@ class Cycle:
         self.bins = chunk.per_sample(self.row_bins)
         self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
 
-    def means(self, residuals: Floats, trimmed: bool) -> Floats:
+    def means(self, residuals: Floats, trimmed: bool, weights: Floats | None = None) -> Floats:
         """The mean at each phase, about the mean of all phases."""
-        out = np.zeros((4, self.firsts[-1]))
-        phase_means(residuals, self.bins, trimmed, out)
-        means, seen = out[0], out[1] > 0
+        means, seen = self._phase_means(
+            residuals if weights is None else residuals * weights, trimmed
+        )
+        if weights is not None:
+            means = means / np.where(seen, self._phase_means(weights, trimmed)[0], 1)
         centres = ragged.sums(means, self.firsts) / np.maximum(ragged.sums(seen, self.firsts), 1)
         return np.where(seen, means - centres.repeat(ragged.lengths_of(self.firsts)), 0)
+
+    def _phase_means(self, values: Floats, trimmed: bool) -> tuple[Floats, Flags]:
+        """And which phases have any value."""
+        out = np.zeros((4, self.firsts[-1]))
+        phase_means(frozen(values), self.bins, trimmed, out)
+        return out[0], out[1] > 0
 
     def _without_spikes(self, values: Floats, offsets: Ints) -> Floats:
         """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..batch import ragged
 from ..kernels.jit import Flags
+from ..kernels.published import MEAN
 from ..noise.samples import Clean
 from ..search.signal import Signal
 from .base import DATA, Columns, Model, Pieces, Unit, levels
@@ -28,7 +29,10 @@ def stabilised(clean: Clean) -> Clean:
 
 class Mean(Model):
     name = "mean"
+    telling = ("level",)
     least_window = 1
+    solves_in_linear_time = takes_weights = True
+    estimate = MEAN
 
     @property
     def columns(self) -> dict[str, Unit]:

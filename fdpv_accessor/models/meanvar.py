@@ -3,13 +3,14 @@
 from ..noise.samples import Clean
 from ..search.channels import stacked
 from ..search.signal import Signal
-from .base import DATA, NUMBER, Columns, Cost, Model, Pieces, Unit, before, levels
+from .base import DATA, NUMBER, Canvas, Columns, Cost, Model, Pieces, Unit, before, levels
 from .mean import stabilised
-from .variance import noise_std, spread_signal
+from .variance import draw_spread, noise_std, spread_signal
 
 
 class MeanVar(Model):
     name = "meanvar"
+    telling = ("level", "noise_std", "noise_ratio")
     least_size = 5
     level_share = 0.5
     fits_level_only = True
@@ -17,6 +18,10 @@ class MeanVar(Model):
     @property
     def columns(self) -> dict[str, Unit]:
         return {"level": DATA, "noise_std": DATA, "noise_ratio": NUMBER}
+
+    @classmethod
+    def draw(cls, canvas: Canvas) -> None:
+        draw_spread(canvas)
 
     def signal(self, clean: Clean) -> Signal:
         return stacked(self.plain(stabilised(clean)), spread_signal(clean))

@@ -1,11 +1,13 @@
 """An intercept and the coefficients of covariates, which change."""
 
+from collections.abc import Collection
+from typing import Any
+
 import numpy as np
 
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints
 from ..noise.samples import Clean, Samples
-from ..search.least_squares import Regressions
 from ..search.signal import Form, Signal
 from .base import DATA, Columns, Model, Pieces, Unit, before
 
@@ -14,8 +16,14 @@ COEFFICIENT = Unit(1, "covariate")
 
 class Regression(Model):
     name = "regression"
-    regresses = True
+    telling = ("intercept",)
+    regresses = takes_weights = True
     level_share = 0.0
+
+    @classmethod
+    def likeness(cls, columns: Collection[Any]) -> tuple[float, int]:
+        has_coefficients = any(str(name).startswith("coef_") for name in columns)
+        return super().likeness(columns if has_coefficients else ())
 
     def check(self, timeline: Timeline) -> None:
         if not self.covariates:
@@ -38,7 +46,7 @@ class Regression(Model):
         return signal
 
     def fit(self, pieces: Pieces) -> Columns:
-        fits = Regressions.of(pieces.values, pieces.exog, pieces.cuts)
+        fits = pieces.regressions(pieces.exog)
         slopes, means = fits.slopes[..., 0], fits.mean_x
         intercept = fits.mean_z[:, 0] - (slopes * means).sum(axis=1)
         errors = np.sqrt(pieces.own_variance[:, None] * fits.inverse.diagonal(axis1=1, axis2=2))

@@ -1,7 +1,6 @@
-"""Levels that are approached exponentially: y(t) = level + gap · exp(−(t − onset) / tau)."""
+"""Levels that are approached with a lag: y(t) = level + gap · exp(−t / tau) + drift · t."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,137 +13,33 @@ from ..search.boundaries import Boundaries, weakest
 from ..search.ladder import CONVINCING, Rungs, chi_square_like, noise_within
 from ..search.rules import Rules
 from ..search.signal import Cuts, Form, Signal
-from .base import DATA, Columns, Model, Pieces, Unit, before
+from .approaches import Approaches
+from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
 
-# A segment is fitted through its means over this many bins, which are finest at its onset.
-BINS = 40
-# Time constants from a third of a sample to the segment's length are tried on a grid of this many,
-# which is then narrowed, and onsets on a grid of this many places.
-TAUS, PLACES = 9, 33
+# Onsets are tried on a grid of this many places.
+PLACES = 33
 # Before that, a boundary is tried further back by these shares of the segment before it.
 SHIFTS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
 # In each round, that grid has this many steps in 1.5 time constants.
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
 CLEAR_GAP = 3.0
+# Nor unless the segment lasts this many time constants, by which 86% of the gap is closed.
+LEAST_TAUS = 2.0
 TIME = Unit(per="time")
-
-
-@dataclass
-class Approaches:
-    """The least-squares fit of each segment."""
-
-    since: Floats
-    level: Floats
-    gap: Floats
-    tau: Floats
-    mean: Floats
-    gain: Floats  # how much less the curve leaves of the squares than the mean does
-    # For the standard errors: each bin's count, its time since the onset, and exp(−time / tau).
-    counts: Floats
-    times: Floats
-    decays: Floats
-
-    @classmethod
-    def of(cls, values: Floats, clock: Floats, cuts: Ints) -> Approaches:
-        return cls.between(values, clock, cuts[:-1], cuts[1:])
-
-    @classmethod
-    def between(cls, values: Floats, clock: Floats, starts: Ints, stops: Ints) -> Approaches:
-        n, since = (stops - starts)[:, None], clock[starts]
-        grid = np.linspace(0, 1, BINS + 1)
-        edges = starts[:, None] + np.maximum(
-            np.round(n * grid**2.5), np.minimum(np.arange(BINS + 1), n)
-        ).astype(np.int64)
-        counts = np.diff(edges).astype(float)
-        # What lies between one run's last edge and the next run's first is not used.
-        bins = np.append(edges, 0)
-        y, times = (
-            np.where(counts > 0, ragged.moments(own, bins)[0].reshape(edges.shape)[:, :-1], 0)
-            for own in (values, clock)
-        )
-        times = np.maximum(times - since[:, None], 0)
-        mean = (counts * y).sum(axis=1) / n[:, 0]
-        weighted = counts * (y - mean[:, None])
-
-        duration = np.maximum(clock[stops - 1] - since, 1e-100)
-        least, most = np.log(duration / n[:, 0] / 3), np.log(duration)
-        lo, hi, rows = least, most, np.arange(len(n))
-        # The grids need no more than single precision, which is twice as fast.
-        shares, weights = (
-            (times / duration[:, None]).astype(np.float32),
-            np.empty((len(n), BINS, 2), np.float32),
-        )
-        weights[..., 0], weights[..., 1] = (
-            counts,
-            weighted / (np.abs(weighted).max(axis=1, keepdims=True) + 1e-300),
-        )
-        for _ in range(2):
-            step = (hi - lo) / (TAUS - 1)
-            logs = lo[:, None] + step[:, None] * np.arange(TAUS)
-            decays = shares[:, None] * -np.exp(most[:, None] - logs).astype(np.float32)[..., None]
-            np.exp(np.maximum(decays, -30, out=decays), out=decays)
-            sums, products = (decays @ weights).astype(float).transpose(2, 0, 1)
-            spreads = (np.square(decays, out=decays) @ weights)[..., 0] - sums**2 / n
-            scores = products**2 / np.maximum(spreads, 1e-6)
-            best = scores.argmax(axis=1)
-            lo, hi = (
-                np.maximum(logs[rows, best] - step, least),
-                np.minimum(logs[rows, best] + step, most),
-            )
-        inner = best.clip(1, TAUS - 2)
-        left, middle, right = (scores[rows, inner + k] for k in (-1, 0, 1))
-        vertex = np.nan_to_num((right - left) / (4 * middle - 2 * left - 2 * right)).clip(-1, 1)
-        tau = np.exp(logs[rows, best] + step * vertex * (inner == best))
-
-        decays = np.exp(np.maximum(-times / tau[:, None], -40))
-        centre = (counts * decays).sum(axis=1) / n[:, 0]
-        spread = (counts * (decays - centre[:, None]) ** 2).sum(axis=1)
-        gap = (weighted * decays).sum(axis=1) / np.maximum(spread, 1e-9)
-        return cls(
-            since, mean - gap * centre, gap, tau, mean, gap**2 * spread, counts, times, decays
-        )
-
-    def at(self, segment: Ints, times: Floats) -> Floats:
-        """The curves, carried back before their onsets if need be."""
-        return self._curve(lambda own: own[segment], times)
-
-    def residuals(self, values: Floats, clock: Floats, cuts: Ints) -> Floats:
-        def compute(tile: ragged.Tile) -> Floats:
-            return values[tile.own] - self._curve(tile.spread, clock[tile.own])
-
-        return ragged.in_tiles(compute, cuts)
-
-    def _curve(self, pick: Callable[[Floats], Floats], times: Floats) -> Floats:
-        exponent = ((pick(self.since) - times) * pick(1 / self.tau)).clip(-40, 4)
-        curve: Floats = pick(self.level) + pick(self.gap) * np.exp(exponent)
-        return curve
-
-    def unit_variances(self) -> Floats:
-        """Three rows: the variances of the level, of the gap and of log tau, under unit noise."""
-        slopes = np.stack(
-            [np.ones_like(self.decays), self.decays, self.decays * self.times / self.tau[:, None]],
-            axis=1,
-        )
-        information = (slopes * self.counts[:, None]) @ slopes.mT + 1e-9 * np.eye(3)
-        variances = np.linalg.inv(information).diagonal(axis1=1, axis2=2).T.copy()
-        variances[2] /= self.gap**2
-        # Whether there is a gap at all is judged at the best time constant.
-        variances[1] = 1 / np.maximum(
-            information[:, 1, 1] - information[:, 0, 1] ** 2 / information[:, 0, 0], 1e-9
-        )
-        return variances
 
 
 class Response(Model):
     name = "response"
+    telling = ("level", "tau", "tau_se")
     least_size = 4
+    has_rates, linear = True, False
     needs_time = True
     exact = False
 
     @property
     def columns(self) -> dict[str, Unit]:
-        return {"level": DATA, "tau": TIME, "tau_se": TIME}
+        return {"level": DATA, "tau": TIME, "tau_se": TIME, "drift": RATE}
 
     def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
         """Keep one boundary for each approach, near its onset."""
@@ -217,26 +112,43 @@ class Response(Model):
 
     def fit(self, pieces: Pieces) -> Columns:
         given = pieces.values, pieces.clock, pieces.cuts
-        fits = Approaches.of(*given)
+        fits = Approaches.of(*given, self.options.creeps)
         noise = _residual_noise(fits.residuals(*given), pieces.cuts, pieces.opens, pieces.robust)
-        level_variance, gap_variance, tau_variance = fits.unit_variances() * noise
-        clear = (fits.gap**2 > CLEAR_GAP**2 * gap_variance) & (pieces.n >= self.least_size)
-        clear &= tau_variance < 1  # else the curve may be a line, whose plateau could be anywhere
-        level = np.where(clear, fits.level, pieces.means)
-        level_variance = np.where(clear, level_variance, noise / pieces.n)
+        covariances = fits.unit_covariances() * noise[:, None, None]
+        tau_variance = covariances[:, 2, 2] / fits.gap**2
+        clear = fits.gap**2 > CLEAR_GAP**2 * noise * fits.gap_variances()
+        # Otherwise the curve may be a line, whose plateau could be anywhere.
+        clear &= (tau_variance < 1) & (pieces.n >= self.least_size)
+        if self.options.creeps:
+            clear &= LEAST_TAUS * fits.tau < pieces.clock[pieces.cuts[1:] - 1] - fits.since
+        level, drift = np.where(clear, fits.level, pieces.means), fits.drift * clear
         tau = np.where(clear, fits.tau, np.nan) * (self.axis.tick_seconds or 1.0)
+
+        # Where each segment was heading when the next began.
+        duration = np.diff(fits.since, append=fits.since[-1])
+        heading = level + drift * duration
+        level_variance = covariances[:, 0, 0]
+        heading_variance = level_variance + duration * (
+            2 * covariances[:, 0, 3] + duration * covariances[:, 3, 3]
+        )
+        level_variance, heading_variance = np.where(
+            clear, (level_variance, heading_variance), noise / pieces.n
+        )
         return {
             "level": level,
             "tau": tau,
             "tau_se": tau * np.sqrt(tau_variance),
-            "change": level - before(level),
-            "change_se": np.sqrt(level_variance + before(level_variance)),
+            "drift": drift,
+            "change": level - before(heading),
+            "change_se": np.sqrt(level_variance + before(heading_variance)),
             "curve": np.column_stack([fits.since, fits.gap * clear, fits.tau]),
         }
 
     def predict(self, fits: Columns, segment: Ints, clock: Floats, exog: Floats) -> Floats:
         since, gap, tau = fits["curve"][segment].T
-        curve: Floats = fits["level"][segment] + gap * np.exp(np.minimum((since - clock) / tau, 0))
+        elapsed = np.maximum(clock - since, 0)
+        plateau = fits["level"][segment] + fits["drift"][segment] * elapsed
+        curve: Floats = plateau + gap * np.exp(-elapsed / tau)
         return curve
 
 

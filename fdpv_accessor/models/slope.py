@@ -1,6 +1,7 @@
 """Lines whose slope changes, and that may have to meet."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 lazy from scipy.linalg import cho_solve_banded, cholesky_banded
@@ -9,7 +10,9 @@ lazy from scipy.special import stdtrit
 from ..batch import ragged
 from ..batch.ragged import first_later
 from ..inference.chow import test_boundaries
+from ..inference.evidence import two_sided
 from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.published import SLOPE
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean, Samples
 from ..search.boundaries import Boundaries, weakest
@@ -17,19 +20,29 @@ from ..search.ladder import Rungs, noise_within
 from ..search.least_squares import Regressions
 from ..search.rules import Rules
 from ..search.signal import Form, Signal
-from .base import DATA, KNOTS, RATE, Columns, Model, Pieces, Unit, before
+from .base import DATA, KNOTS, NUMBER, RATE, Columns, Model, Pieces, Unit, before
+from .knots import best_knots
 
 
 class Slope(Model):
     name = "slope"
     least_size = 3
+    telling = ("slope", "slope_se", "intercept", "jump")
     needs_time = True
-    change_unit = RATE
+    takes_weights = has_rates = fits_lines = True
+    estimate = SLOPE
+    change_unit: ClassVar[Unit] = RATE
 
     @property
     def columns(self) -> dict[str, Unit]:
         knots = dict.fromkeys(KNOTS if self.options.continuous else (), Unit(per="label"))
-        return {"slope": RATE, "slope_se": RATE, "intercept": DATA, "jump": DATA} | knots
+        return {
+            "slope": RATE,
+            "slope_se": RATE,
+            "slope_p_value": NUMBER,
+            "intercept": DATA,
+            "jump": DATA,
+        } | knots
 
     def design(self, samples: Samples) -> Floats:
         return samples.clock[None]
@@ -51,30 +64,21 @@ class Slope(Model):
     def refine(
         self, found: Boundaries, signal: Signal, rules: Rules, noise: Rungs, clock: Floats
     ) -> Boundaries:
-        """Let lines meet between samples: where the two free lines cross (Hudson 1966)."""
+        """Let lines meet between samples, where the two free lines cross."""
         if not self.options.continuous or not len(free := found.cuts.free):
             return found
         found = found[np.ones(len(found.at), bool)]  # a copy
         if self.options.at is not None:
             found.knots[free] = clock[found.at[free], None]
             return found
-        # The search put each knot on a sample. The best place is on one side of that or the other.
-        at, later = found.at, found.at.copy()
-        room = at[free + 1] - at[free] > rules.least[ragged.run_of(signal.offsets, at[free])]
-        room &= (rules.span == 0) & (
-            clock[np.minimum(at[free] + 1, len(clock) - 1)] > clock[at[free]]
-        )
-        later[free] += room
-        past = _crossings(signal, later, free)[0] > clock[at[free]] + 1e-6 * (
-            clock[later[free]] - clock[at[free]]
-        )
-        early = _crossings(signal, at, free)[0] < clock[at[free]]
-        at[free] += room & past & ~early
+        found = replace(found, at=best_knots(signal, found.cuts, rules))
+        at = found.at
         crossings, variances = _crossings(signal, at, free)
         knots = np.clip(np.nan_to_num(crossings, nan=np.inf), clock[at[free] - 1], clock[at[free]])
         found.knots[free, 0] = knots
 
-        if not signal.white:  # the search took the kinks, and its own misplacing, for noise
+        if not signal.white and signal.weights is None:
+            # The search took the kinks, and its own misplacing, for noise.
             signal = _with_residual_noise(signal, at)
             noise = noise_within(signal, found.cuts)
         tests = test_boundaries(signal, found.cuts, noise, found.knots[:, 0])
@@ -90,7 +94,7 @@ class Slope(Model):
         return found
 
     def fit(self, pieces: Pieces) -> Columns:
-        lines = Regressions.of(pieces.values, pieces.clock[None], pieces.cuts)
+        lines = pieces.regressions(pieces.clock[None])
         known, rows, joined = (
             lines.known[:, 0],
             np.arange(len(pieces.starts)),
@@ -100,8 +104,9 @@ class Slope(Model):
         unit_variance = 1 / lines.xx[:, 0, 0]
         change_variance = unit_variance + before(unit_variance)
         slope_variance = pieces.own_variance * unit_variance
+        df: Floats = pieces.own_df
         if joined.any():
-            slope, intercept, slope_variance = _joined_lines(pieces, lines)
+            slope, intercept, slope_variance, df = _joined_lines(pieces, lines)
             # The variance of the change of slope in a hinge on the two segments alone.
             own, knots = rows[joined], pieces.knots[joined]
             both = sum((knots - lines.mean_x[k, 0]) * unit_variance[k] for k in (own - 1, own))
@@ -114,6 +119,9 @@ class Slope(Model):
         return {
             "slope": shown,
             "slope_se": np.where(known, np.sqrt(slope_variance), np.nan),
+            "slope_p_value": two_sided(
+                np.where(slope == 0, 0 * shown, shown / np.sqrt(slope_variance)), df
+            ),
             "intercept": intercept,
             "jump": jump,
             "change": shown - before(shown),
@@ -146,11 +154,14 @@ def _without_doubles(found: Boundaries, signal: Signal, clock: Floats, p1: float
         samples = starts.repeat(n) + ragged.ranks(n)
         side = rows.repeat(n) + np.where(samples < places.repeat(n), -1, 1)
         misfits = signal.channels[:, samples].T - lines.line_at(side, clock[samples])
-        squares = lines.residual_squares(signal.channels, signal.design, at)
-        losses = ragged.sums((misfits**2).sum(axis=1), ragged.offsets_of(n)) - squares[rows]
+        squares = lines.residual_squares(signal.channels, signal.design, at, signal.weights)
+        weights = 1 if signal.weights is None else signal.weights[samples]
+        losses = (
+            ragged.sums((misfits**2).sum(axis=1) * weights, ragged.offsets_of(n)) - squares[rows]
+        )
         # The penalty is that of two parameters under white noise, so no real bend is lost.
         around = rows + np.array([[-1], [0], [1]])
-        left = np.maximum((lines.n - 2)[around].sum(axis=0), 1) * len(signal.channels)
+        left = np.maximum((np.diff(at) - 2)[around].sum(axis=0), 1) * len(signal.channels)
         lengths = signal.lengths[ragged.run_of(signal.offsets, starts)]
         penalties = 2 * np.log(lengths / p1) * squares[around].sum(axis=0) / left
         margins = np.full(len(at), np.inf)
@@ -179,8 +190,8 @@ def _crossings(signal: Signal, at: Ints, rows: Ints) -> tuple[Floats, Floats]:
     return crossings, lines.jump_variances(rows, times) / squares
 
 
-def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, Floats]:
-    """The slopes, intercepts and slope variances of lines that meet at the knots.
+def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, Floats, Floats]:
+    """Of lines that meet at knots: the slopes, intercepts, slope variances and degrees of freedom.
 
     The unknowns are the values at both ends of each line, so the normal equations are tridiagonal.
     """
@@ -211,7 +222,7 @@ def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, F
     intercept = origin + ends[node] + slope * (pieces.starts - left)
     # The information on a line's two ends, once all that lies before and after is solved for.
     first, second, cross = forward[0, node] ** 2, backward[0, ::-1][node + 1] ** 2, band[1, node]
-    variance = pieces.own_variance
+    variance, df = pieces.own_variance, pieces.own_df
     if not pieces.robust:  # as OLS has it, from the residuals of the whole chain
         segment = ragged.owners(pieces.n)
         residuals = (
@@ -219,11 +230,8 @@ def _joined_lines(pieces: Pieces, lines: Regressions) -> tuple[Floats, Floats, F
             - intercept[segment]
             - slope[segment] * (pieces.clock - pieces.starts[segment])
         )
-        variance = (np.bincount(chain[segment], residuals**2) / (np.bincount(chain, n - 1) - 1))[
-            chain
-        ]
-    return (
-        slope,
-        intercept,
-        variance * (first + second + 2 * cross) / (first * second - cross**2) / width**2,
-    )
+        squares = residuals**2 * (1 if pieces.weights is None else pieces.weights)
+        df = (np.bincount(chain, pieces.n - 1) - 1)[chain]
+        variance = np.bincount(chain[segment], squares)[chain] / df
+    unit_variance = (first + second + 2 * cross) / (first * second - cross**2) / width**2
+    return slope, intercept, variance * unit_variance, df

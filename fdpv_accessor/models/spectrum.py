@@ -19,7 +19,7 @@ from ..kernels.jit import Floats, Ints, frozen
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.signal import Form, Signal
-from .base import DATA, NUMBER, Columns, Model, Pieces, Unit, before, levels
+from .base import DATA, NUMBER, Canvas, Columns, Model, Pieces, Unit, before, levels
 
 # A frame holds this many periods of the main rhythm, and at least this many samples. A series holds
 # this many frames or more, which start a quarter of their length apart.
@@ -31,6 +31,7 @@ POWER_FLOOR = 0.01
 FRAMES = Form(growth=1.5, drift=3.0, time_scale=4.0, shrinkage=0.6)
 # The table's spectra are Welch's, on frames of this many samples, or of eight periods of a band.
 WELCH_FRAME = 256
+BAND_COLOURS = ("#009e73", "#cc79a7", "#e69f00")
 
 
 class Even(NamedTuple):
@@ -127,14 +128,46 @@ def _frame_length(rows: Floats) -> int:
     )
 
 
+def _changing_powers(canvas: Canvas) -> dict[str, Floats]:
+    """Each segment's power in the octaves where it varies most between the segments."""
+    edges = np.column_stack([0.5 ** np.arange(2, 8), 0.5 ** np.arange(1, 7)])
+    powers = np.full((len(canvas.first), len(edges)), np.nan)
+    for power, first, last in zip(powers, canvas.first, canvas.last, strict=True):
+        values = canvas.y[first : last + 1]
+        values = values[np.isfinite(values)]
+        length = min(len(values), WELCH_FRAME)
+        starts = np.arange(0, len(values) - length + 1, max(length // 2, 1))
+        power[:] = periodograms(values, starts, length).mean(axis=0) @ band_weights(length, edges)
+    spreads = np.log(powers + 1e-300).std(axis=0) if len(powers) else np.zeros(len(edges))
+    return {
+        f"periods of {1 / edges[k, 1]:g} to {1 / edges[k, 0]:g} samples": powers[:, k]
+        for k in np.sort(np.argsort(-spreads)[: len(BAND_COLOURS)])
+    }
+
+
 class Spectrum(Model):
     name = "spectrum"
+    telling = ("peak_frequency", "rmssd")
     least_size = 8
     level_share = 0.0
     fits_level_only = True
     one_at_a_time = True
     exact = False
     change_unit = Unit(per="dB")
+
+    @classmethod
+    def draw(cls, canvas: Canvas) -> None:
+        """The power of each band, or of the octaves that change most, on a second axis."""
+        names = [name for name in canvas.table if str(name).startswith("power_")]
+        powers = {str(name): canvas.table[name].to_numpy(float) for name in names}
+        twin = canvas.ax.twinx()
+        x = canvas.x[np.column_stack([canvas.first, canvas.last])].reshape(-1)
+        for k, (name, power) in enumerate((powers or _changing_powers(canvas)).items()):
+            decibels = 10 * np.log10(np.where(power > 0, power, np.nan))
+            twin.plot(x, decibels.repeat(2), color=BAND_COLOURS[k % 3], label=name)
+        twin.set_ylabel("power (dB)")
+        for text in twin.legend(loc="lower right", fontsize="x-small").get_texts():
+            text.set_parse_math(False)
 
     def check(self, timeline: Timeline) -> None:
         seconds, bands = self.axis.tick_seconds, self.options.bands
@@ -209,11 +242,11 @@ class Spectrum(Model):
 
     def fit(self, pieces: Pieces) -> Columns:
         count, bands = len(pieces.n), self.options.bands or {}
-        squares = np.append(np.diff(pieces.values) ** 2, 0)
-        squares[pieces.cuts[1:] - 1] = 0
-        columns = levels(pieces) | {
-            "rmssd": np.sqrt(ragged.sums(squares, pieces.cuts) / (pieces.n - 1))
-        }
+        adjacent = np.ones(len(pieces.values) + 1, bool)
+        adjacent[pieces.cuts] = adjacent[pieces.skips] = False
+        squares = np.diff(pieces.values, prepend=0) ** 2 * adjacent[:-1]
+        rmssd = np.sqrt(ragged.sums(squares, pieces.cuts) / ragged.sums(adjacent[:-1], pieces.cuts))
+        columns = levels(pieces) | {"rmssd": rmssd}
         del columns["change_se"]
         edges = np.array(list(bands.values())).reshape(-1, 2)
         columns["peak_frequency"], columns["change"] = np.full((2, count), np.nan)
@@ -258,9 +291,13 @@ class Spectrum(Model):
             spectra = ragged.means(
                 periodograms(even.values, frames, length).T, ragged.offsets_of(counts)
             ).T
-            peaks[rows] = np.where(
-                spectra.any(axis=1), spectra[:, 1:].argmax(axis=1) + 1, np.nan
-            ) / (length * even.step)
+            sought = np.arange(length // 2 + 1) > 0
+            if len(edges):
+                frequencies = np.arange(length // 2 + 1)[:, None] / length
+                sought &= ((frequencies >= edges[:, 0]) & (frequencies <= edges[:, 1])).any(axis=1)
+            within = spectra * sought
+            peaks[rows] = np.where(within.any(axis=1), within.argmax(axis=1), np.nan)
+            peaks[rows] /= length * even.step
             powers[rows] = spectra @ band_weights(length, compared)
         if len(edges):
             powers[n[:, None] * slowest < 1] = np.nan

@@ -10,13 +10,14 @@ from ..batch.pool import share
 from ..inference.chow import Tests
 from ..kernels.jit import Floats, frozen
 from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
+from ..kernels.published import VARIANCE
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.least_squares import Regressions
 from ..search.proposals import search
 from ..search.rules import Rules
 from ..search.signal import Form, Signal
-from .base import DATA, Columns, Cost, Model, Pieces, Unit, before, levels
+from .base import DATA, Canvas, Columns, Cost, Model, Pieces, Unit, before, levels
 
 # E √|Z| for a unit Gaussian Z.
 MEAN_ROOT = 0.822
@@ -82,8 +83,21 @@ def noise_std(pieces: Pieces) -> Floats:
     return np.where(n > 1, np.sqrt(out / n), np.nan)
 
 
+def draw_spread(canvas: Canvas) -> None:
+    segment = ragged.owners(canvas.last + 1 - canvas.first)
+    rows = canvas.first[segment] + ragged.ranks(canvas.last + 1 - canvas.first)
+    # The ends of the segments, and enough rows between them for a cycle to show.
+    shown = np.isin(rows, [canvas.first, canvas.last]) | (rows % (len(rows) // 4000 + 1) == 0)
+    rows, spread = rows[shown], 2 * canvas.table["noise_std"].to_numpy(float)[segment[shown]]
+    low, high = canvas.fit[rows] - spread, canvas.fit[rows] + spread
+    style = {"color": canvas.colour, "alpha": 0.25, "linewidth": 0, "zorder": 2}
+    canvas.ax.fill_between(canvas.x[rows], low, high, label="± 2 noise_std", **style)
+
+
 class Variance(Model):
     name = "variance"
+    telling = ("noise_std",)
+    estimate = VARIANCE
     least_size = 5
     level_share = 0.0
     fits_level_only = True
@@ -91,6 +105,10 @@ class Variance(Model):
     @property
     def columns(self) -> dict[str, Unit]:
         return {"noise_std": DATA}
+
+    @classmethod
+    def draw(cls, canvas: Canvas) -> None:
+        draw_spread(canvas)
 
     def plain(self, clean: Clean) -> Signal:
         return spread_signal(clean)

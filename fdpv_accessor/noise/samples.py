@@ -11,13 +11,14 @@ from ..batch.chunks import Chunk
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from .local import LocalNoise
 from .outliers import MOST_REACH, Outliers, find_outliers, no_outliers
+from .weights import beyond_their_errors, relative
 
 # Values outside this range are rescaled, by a power of two, so that their fourth powers are finite.
 SMALLEST, LARGEST = 1e-30, 1e50
 NO_CLOCK = frozen(np.empty(0))
 
 
-@dataclass
+@dataclass(frozen=True)
 class Samples:
     """Series that are not empty, laid end to end."""
 
@@ -26,6 +27,8 @@ class Samples:
     clock: Floats  # ticks from the start of each one's group; empty unless it is needed
     exog: Floats  # covariates × samples
     scales: Floats  # by which each series was multiplied
+    weights: Floats | None  # with a mean of 1 in each series
+    skips: Ints  # the samples that follow missing ones
     extreme: bool = False  # some values were too large or too small to square
     bounded: bool = True  # no value is over LARGEST
 
@@ -37,8 +40,10 @@ class Samples:
         given = offsets, chunk.clock if clocked else NO_CLOCK, chunk.exog
         extreme = ((largest > LARGEST) | ((largest < SMALLEST) & (largest > 0))).nonzero()[0]
         scales = np.ones(len(largest))
+        weights = chunk.row_weights
+        weights = None if weights is None else relative(chunk.per_sample(weights), offsets)
         if not len(extreme):
-            return cls(values, *given, scales)
+            return cls(values, *given, scales, weights, chunk.skips)
         for s in extreme:
             own = np.abs(values[offsets[s] : offsets[s + 1]])
             typical = np.quantile(own[own > 0], 0.5, method="lower")  # a fill value is not
@@ -46,7 +51,8 @@ class Samples:
                 1.0, min(-np.frexp(typical)[1], 960 - np.frexp(largest[s])[1], 1000)
             )
         values = frozen(values * scales.repeat(ragged.lengths_of(offsets)))
-        return cls(values, *given, scales, True, not (largest * scales > LARGEST).any())
+        bounded = not (largest * scales > LARGEST).any()
+        return cls(values, *given, scales, weights, chunk.skips, True, bounded)
 
     @cached_property
     def lengths(self) -> Ints:
@@ -82,6 +88,8 @@ class Clean:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
         local = LocalNoise(samples.values, Blocks(samples.offsets), sensor)
         outliers = find_outliers(local, longest, skewed)
+        if samples.weights is not None:
+            outliers = beyond_their_errors(outliers, samples.values, samples.weights, local.blocks)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)
         uncleaned = samples.values

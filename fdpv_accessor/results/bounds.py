@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,6 @@ type Table = Mapping[str, Any] | pd.DataFrame
 
 
 class Stated(NamedTuple):
-    model: str
     column: str  # "level" or "intercept"
     numbers: Floats  # that column, `mean`, `std` and `n_outliers` × segments
 
@@ -35,12 +34,13 @@ class Bounds:
     knots: Floats  # the ticks from its start to where its line meets the one before; else NaN
     # What a table that has lost its `attrs` says of each, which may betray how it was made.
     stated: Stated | None = None
+    state: Ints | None = None
 
 
 def covariates_of(table: Any) -> list[str]:
     """The names of the covariates that a table is known to have been made with."""
     names = [str(name) for name in table]
-    if model_of(names) == "regression":
+    if model_of(table).regresses:
         return [
             name.removeprefix("coef_")
             for name in names
@@ -53,16 +53,9 @@ def covariates_of(table: Any) -> list[str]:
 def fit_options(method: str, table: Any, given: Mapping[str, Any], exog: Exog | None) -> Options:
     """The options that fit a table's segments as they were fitted: the user's, else its own."""
     record, names = table.attrs, list(table)
-    own: dict[str, Any] = {"model": model_of(names), "noise": record.get("noise", "auto")}
+    own: dict[str, Any] = {"model": model_of(table).name, "noise": record.get("noise", "auto")}
     if "significant" not in names:  # one of format 1, or made by hand: it describes raw samples
         own["noise"] = "iid"
-    elif (
-        isinstance(table, pd.DataFrame)
-        and not record
-        and {"level", "mean", "n_outliers"} <= set(names)
-    ):
-        spiky = table[table["n_outliers"] > 0]
-        own["noise"] = "iid" if len(spiky) and spiky["level"].equals(spiky["mean"]) else "auto"
     own |= {name: record[name] for name in ("period", "time_unit") if name in record}
     if isinstance(own.get("period"), str):  # a Dataset holds its lists as text
         own["period"] = json.loads(own["period"])
@@ -80,7 +73,9 @@ def fit_options(method: str, table: Any, given: Mapping[str, Any], exog: Exog | 
             f"table was made with the covariates {needed}. Pass those to {method}() as exog."
         )
     own = {name: value for name, value in own.items() if given.get(name) is None}
-    return checked(method, FitOptions, given, **own)
+    if "weights" in record and given.get("weights") is None:
+        raise ValueError(f"table was made with weights. Pass the same weights to {method}().")
+    return replace(checked(method, FitOptions, given, **own), creeps="drift" in names)
 
 
 def distances(table: Table, name: str, timeline: Timeline) -> Floats | None:
@@ -114,7 +109,7 @@ def distances(table: Table, name: str, timeline: Timeline) -> Floats | None:
 
 def _knots(table: Table, timeline: Timeline) -> Floats:
     joined = np.zeros(len(table["start_pos"]), bool)
-    if "jump" in table and model_of(list(table)) == "slope":
+    if "jump" in table and model_of(table).fits_lines:
         joined = _numbers(table["jump"], "jump") == 0
     apart = distances(table, "knot", timeline)
     if apart is None and "knot" in table and timeline.kind in ("positions", "text"):
@@ -167,21 +162,26 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
     segment = count - np.maximum.accumulate(np.where(opens, count, 0))
     cuts = np.append(origins[series] + start, data.values.size)
     stated = _stated(table, np.where(real, order, -1))
-    return Bounds(cuts, np.where(real, segment, -1), np.where(opens, np.nan, knots), stated)
+    state = None
+    if "state" in table and pd.api.types.is_numeric_dtype(table["state"]):
+        state = np.append(
+            np.nan_to_num(_numbers(table["state"], "state"), nan=-1), np.full(len(absent), -1)
+        )
+        state = state[order].astype(np.int64)
+    return Bounds(cuts, np.where(real, segment, -1), np.where(opens, np.nan, knots), stated, state)
 
 
 def _stated(table: Table, rows: Ints) -> Stated | None:
     """For the table's `rows`, of which -1 is none. Format 1 had no background to lose."""
     if not isinstance(table, pd.DataFrame) or "model" in table.attrs or not len(table):
         return None
-    model = model_of(list(table))
-    column = "intercept" if model in ("slope", "regression") else "level"
+    model = model_of(table)
+    column = "intercept" if "intercept" in model.telling else "level"
     names = [column, "mean", "std", "n_outliers"]
-    if model == "response" or not {"significant", *names} <= set(table):
+    if not {"significant", *names} <= set(table):
         return None
     numbers = table[names].apply(pd.to_numeric, errors="coerce").to_numpy(float, na_value=np.nan)
-    model = "mean" if column == "level" else model
-    return Stated(model, column, np.where(rows < 0, np.nan, numbers[rows].T))
+    return Stated(column, np.where(rows < 0, np.nan, numbers[rows].T))
 
 
 def _numbers(column: Any, name: str) -> Floats:

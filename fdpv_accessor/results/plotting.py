@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..batch.chunks import Data
-from ..classic.published import KINDS, profile
+from ..classic.published import profile
 from ..inputs.options import CandidateOptions, Options, Size, checked, count
 from ..inputs.timeline import Timeline
-from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.jit import Floats, Ints
+from ..models import MODELS
+from ..models.base import Canvas
 from . import rowwise
 from .bounds import Bounds, distances
 
@@ -34,6 +36,9 @@ MOST_PANELS = 100
 # A figure is at most this large, in inches: a notebook's width, and a page's height.
 WIDTH, HEIGHT = 10.0, 10.0
 DATA, FIT, BOUNDARY, OUTLIER = "0.55", "#d55e00", "#0072b2", "black"
+STATES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#999999", "#0072b2", "#d55e00")
+# Intervals may overlap, so they take only this share of the height, and hide no data.
+INTERVAL_HEIGHT = 0.04
 
 
 def panels(number: int, col_wrap: int | None = None, stack: int = 1) -> NDArray[Any]:
@@ -102,7 +107,8 @@ def plot_series(
     derivative: bool | Size = False,
     legend: bool = True,
 ) -> Axes:
-    if derivative is not False and options.model not in KINDS:
+    model = MODELS[options.model]
+    if derivative is not False and model.estimate is None:
         raise ValueError(
             "derivative= draws that of a mean, a slope or a variance, not of "
             f"model={options.model!r}."
@@ -136,18 +142,12 @@ def plot_series(
     starts = (
         np.interp(timeline.clock[first] + np.nan_to_num(knots), timeline.clock, x) if len(x) else x
     )
-    _draw_fit(
-        ax,
-        options,
-        x,
-        fit,
-        valid,
-        first,
-        last,
-        np.where(np.isnan(knots), np.nan, starts),
-        table,
-        filled,
-    )
+    _draw_fit(ax, options, x, fit, valid, first, last, np.where(np.isnan(knots), np.nan, starts))
+    canvas = Canvas(ax, x, y, fit, first, last, table[filled] if len(table) else table, FIT)
+    if len(first):
+        model.draw(canvas)
+    if bounds.state is not None and len(first):
+        _draw_states(canvas, bounds.state[filled])
     if len(first) > 1:
         _draw_boundaries(ax, timeline, table[filled], x, starts, first)
 
@@ -186,7 +186,7 @@ def _limits(usual: Floats, every: Floats) -> tuple[float, float]:
     room = (high - low) / 4 or abs(high) / 10 or 1.0
     near = every[(every >= low - room) & (every <= high + room)]
     margin = (near.max() - near.min()) / 20 or room
-    return near.min() - margin, near.max() + margin
+    return float(near.min() - margin), float(near.max() + margin)
 
 
 def _draw_legend(ax: Axes) -> None:
@@ -276,15 +276,10 @@ def _draw_fit(
     first: Ints,
     last: Ints,
     knots: Floats,
-    table: pd.DataFrame,
-    filled: Flags,
 ) -> None:
     """One line with a break at each boundary, but for those where it has a knot."""
-    straight = (
-        options.model not in ("response", "regression")
-        and not options.period
-        and options.exog is None
-    )
+    model = MODELS[options.model]
+    straight = model.linear and not options.period and options.exog is None and not model.regresses
     rows = np.column_stack([first, last]).reshape(-1)
     if len(first) > STRETCHES or not straight:
         shown = valid[_extremes(fit[valid])]
@@ -305,23 +300,24 @@ def _draw_fit(
         xs,
         ys,
         color=FIT,
-        linewidth=1.6 if straight or options.model == "response" else 0.8,
+        linewidth=1.6 if straight or not model.linear else 0.8,
         label="fit",
     )
-    if options.model in ("variance", "meanvar"):
-        spread = (
-            2 * table["noise_std"].to_numpy(float)[filled][first.searchsorted(rows, "right") - 1]
-        )
-        spread = np.insert(spread, breaks, np.nan)
-        ax.fill_between(
-            xs,
-            ys - spread,
-            ys + spread,
-            color=FIT,
+
+
+def _draw_states(canvas: Canvas, states: Ints) -> None:
+    """A tint behind each bout. The legend names as many states as there are colours."""
+    edges = canvas.x[np.append(canvas.first, canvas.last[-1])]
+    for state in np.unique(states[states >= 0]).tolist():
+        own = np.flatnonzero(states == state)
+        canvas.ax.broken_barh(
+            np.column_stack([edges[own], np.diff(edges)[own]]),
+            (0, 1),
+            transform=canvas.ax.get_xaxis_transform(),
+            facecolor=STATES[state % len(STATES)],
             alpha=0.25,
-            linewidth=0,
-            zorder=2,
-            label="± 2 noise_std",
+            zorder=0,
+            label=f"state {state}" if state < len(STATES) else None,
         )
 
 
@@ -359,14 +355,17 @@ def _draw_boundaries(
             [ends[0], ends[0], ends[1], ends[1]]
         )
         corners = np.stack(
-            [np.interp(times, timeline.clock, x), np.broadcast_to([0, 1, 1, 0], times.shape)],
+            [
+                np.interp(times, timeline.clock, x),
+                np.broadcast_to([0, INTERVAL_HEIGHT, INTERVAL_HEIGHT, 0], times.shape),
+            ],
             axis=2,
         )
         bands = PolyCollection(
             list(corners),
             transform=full_height,
             facecolor=BOUNDARY,
-            alpha=0.13,
+            alpha=0.4,
             label="95% interval",
         )  # type: ignore[arg-type]
         ax.add_collection(bands, autolim=False)
@@ -386,7 +385,8 @@ def _draw_derivative(
         "derivative", CandidateOptions, shared, A=window, p1=record.get("p1", 0.05), model=fit.model
     )
     rows, found = profile(
-        replace(data, name=None), replace(options, period=fit.period, time_unit=fit.time_unit)
+        replace(data, name=None, weights=None),
+        replace(options, period=fit.period, time_unit=fit.time_unit),
     )
     shown, limit = _extremes(found.derivative), _extremes(found.threshold)
     ax.plot(

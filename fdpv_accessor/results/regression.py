@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS
+from statsmodels.regression.linear_model import OLS, WLS
 
 from ..batch.chunks import Data
 from ..inputs.options import Options, count
+from ..models import MODELS
 from ..request import axis_of
 from . import rowwise
 from .bounds import Bounds
@@ -21,7 +22,8 @@ def regress(
     if not boundary <= count("k", k, 0) < segments:
         known = "boundaries start segments 1" if boundary else "segments are 0"
         raise ValueError(f"k={k} is out of range: the table's {known} to {segments - 1}.")
-    if options.model == "response":
+    model = MODELS[options.model]
+    if not model.linear:
         raise ValueError(
             "A response is not linear in its time constant, so it has no OLS fit. Use fitted()."
         )
@@ -30,12 +32,12 @@ def regress(
     if options.period:
         values -= rowwise.fitted(data, options, bounds, cycles_only=True)[0]
     elif bounds.stated:  # this refuses a table that needs a background
-        rowwise.fitted(data, options, bounds)
+        rowwise.options_as_stated(data, options, bounds)
     valid = timeline.valid(values[timeline.original(rows)], rows)
     covariates = (
         {} if data.exog is None else dict(zip(data.exog.names, data.exog.values[:, 0], strict=True))
     )
-    for x in covariates.values():
+    for x in [*covariates.values(), *([] if data.weights is None else data.weights)]:
         valid &= np.isfinite(x[timeline.original(rows)])
     rows = rows[valid]
     after, original = rows >= bounds.cuts[k], timeline.original(rows)
@@ -43,7 +45,7 @@ def regress(
         raise ValueError(f"k={k} cannot be fitted: this series has no valid sample in a segment.")
 
     terms, step = {"const": np.ones(len(rows))}, after * 1.0
-    if options.model == "slope":
+    if model.fits_lines:
         clock, ticks = timeline.clock[rows], axis_of(timeline, options).slope_ticks
         terms["slope"] = (clock - clock[after][0]) / ticks
         knot = bounds.knots[k] / ticks
@@ -57,7 +59,10 @@ def regress(
     terms |= {covariate: x[original] for covariate, x in covariates.items()}
     if boundary:
         terms["change"] = step
-        if options.model == "regression":
+        if model.regresses:
             terms |= {f"change_{covariate}": after * terms[covariate] for covariate in covariates}
     index = timeline.labels(rows)
-    return OLS(pd.Series(values[original], index, name=name), pd.DataFrame(terms, index)).fit()
+    endog, exog = pd.Series(values[original], index, name=name), pd.DataFrame(terms, index)
+    if data.weights is None:
+        return OLS(endog, exog).fit()
+    return WLS(endog, exog, data.weights[0, original]).fit()

@@ -1,5 +1,6 @@
 """The array-level functions that give a result for each row."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..inputs.options import Options
 from ..kernels.jit import Flags, Floats, Ints
 from ..models import MODELS
 from ..models.base import Columns
+from ..models.mean import Mean
 from ..prepare import Prepared, prepare, refitted
 from ..request import Request
 from .bounds import Bounds, Stated
@@ -28,34 +30,50 @@ def _fitted_to(
     return prepared, rows, slice(lo, hi)
 
 
-def _refuse_lost_background(
-    prepared: Prepared, cuts: Ints, fits: Columns, stated: Stated, joined: bool
-) -> None:
-    """Refuse a table that has the means of these very samples, but not their plain fit.
+def _as_stated(prepared: Prepared, cuts: Ints, fits: Columns, stated: Stated, joined: bool) -> bool:
+    """False if a table has the means of these very samples, but not this fit of them.
 
     One of another channel has other means, and lends only its boundaries.
     """
-    request, model, raw = prepared.request, prepared.request.model, prepared.raw
-    if request.phases or (len(raw.exog) and not model.regresses) or model.name != stated.model:
-        return
+    raw = prepared.raw
     scales = raw.scales[ragged.run_of(raw.offsets, cuts[:-1])]
     (fit, mean, std), spikes = stated.numbers[:3] * scales, stated.numbers[3]
     rounding = 1e-12 * (np.abs(mean) + np.nan_to_num(std))
     outliers = ragged.lengths_of(prepared.clean.outliers.places.searchsorted(cuts))
     same = (np.abs(ragged.moments(raw.values, cuts)[0] - mean) <= rounding) & (outliers == spikes)
     wrong = np.abs(fits[stated.column] - fit) > 1e-3 * std + 1e3 * rounding
-    if stated.column == "level":
+    model = prepared.request.model
+    if (
+        model.linear
+        and stated.column == "level"
+        and raw.weights is None
+        and not prepared.background
+    ):
         # With nothing taken out, the two are one number. Even whole turns of a cycle part them.
         wrong |= (spikes == 0) & (np.abs(fit - mean) > 0)
-    else:  # lines do not show whether they left outliers out, and joined ones affect each other
-        same &= spikes == 0
-        wrong &= same.all() or not joined
-    if (same & wrong).any():
-        raise ValueError(
-            f"table was made from these data, but its {stated.column!r} is net of a cycle or of "
-            "covariates, and it has lost the attrs that say which. Pass the same period= and "
-            "exog= as to segment()."
-        )
+    wrong &= same.all() or not joined  # lines that meet affect each other
+    return not (same & wrong).any()
+
+
+class _OtherFit(Exception):
+    """A table that has lost its `attrs` was not made with these options."""
+
+
+def options_as_stated(data: Data, options: Options, bounds: Bounds) -> Options:
+    """Those that give a table's own numbers again. It may have kept the outliers in its fit."""
+    if bounds.stated is None:
+        return options
+    for own in (options, replace(options, noise="iid")):
+        with suppress(_OtherFit):
+            _fitted(data, own, bounds)
+            return own
+    if options.period or (data.exog and not MODELS[options.model].regresses):
+        return options  # a background that was given anew need not be the table's
+    raise ValueError(
+        f"table was made from these data, but its {bounds.stated.column!r} is weighted, or net of "
+        "a cycle or of covariates, and it has lost the attrs that say which. Pass the same "
+        "period=, exog= and weights= as to segment()."
+    )
 
 
 def outliers(data: Data, options: Options | None = None, bounds: Bounds | None = None) -> Flags:
@@ -76,9 +94,18 @@ def outliers(data: Data, options: Options | None = None, bounds: Bounds | None =
     return per_row(data, job, bool)
 
 
-def labels(data: Data, bounds: Bounds) -> Ints:
-    """The segment of each row; -1 for a row with no time, or in a series with no segments."""
-    arranged = np.repeat(bounds.segment, np.diff(bounds.cuts)).reshape(data.values.shape)
+def check_numbering(of: str, has_states: bool) -> None:
+    if of not in ("segment", "state"):
+        raise ValueError(f"of={of!r} is unknown. Choose from 'segment', 'state'.")
+    if of == "state" and not has_states:
+        raise ValueError("table has no 'state'. Make it with segment(states='auto').")
+
+
+def labels(data: Data, bounds: Bounds, of: str = "segment") -> Ints:
+    """The segment or state of each row; -1 if it has no time, or its series no segments."""
+    check_numbering(of, bounds.state is not None)
+    numbers = bounds.segment if of == "segment" or bounds.state is None else bounds.state
+    arranged = np.repeat(numbers, np.diff(bounds.cuts)).reshape(data.values.shape)
     if data.timeline.untimed is not None:
         arranged[:, data.timeline.untimed] = -1
     return data.timeline.restore(arranged)
@@ -86,8 +113,13 @@ def labels(data: Data, bounds: Bounds) -> Ints:
 
 def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = False) -> Floats:
     """The least-squares fit at each row, missing values included."""
+    options = options_as_stated(data, options, bounds)
+    return _fitted(data, options, replace(bounds, stated=None), cycles_only)
+
+
+def _fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = False) -> Floats:
     if MODELS[options.model].fits_level_only:
-        options = replace(options, model="mean", bands=None)
+        options = replace(options, model=Mean.name, bands=None)
     request, timeline = Request(data, options), data.timeline
     model = request.model
 
@@ -111,9 +143,8 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
             fits = model.fit(pieces_of(prepared, cuts, knots[filled]))
             if stated := bounds.stated:
                 stated = stated._replace(numbers=stated.numbers[:, own][:, filled])
-                _refuse_lost_background(
-                    prepared, cuts, fits, stated, bool(np.isfinite(knots).any())
-                )
+                if not _as_stated(prepared, cuts, fits, stated, bool(np.isfinite(knots).any())):
+                    raise _OtherFit
             segment = np.where(filled, filled.cumsum() - 1, -1).repeat(ragged.lengths_of(rows))
             fit = model.predict(fits, segment, clock, chunk.exog_at_rows())
             fit[segment < 0] = np.nan

@@ -18,7 +18,18 @@ LABELS = ("start", "end", "start_lo", "start_hi")
 
 def column_names(model: Model, joint: bool = False) -> tuple[str, ...]:
     return (
-        *("start", "end", "duration", "n", "mean", "std", *model.columns, "change", "change_se"),
+        *(
+            "start",
+            "end",
+            "duration",
+            "n",
+            "mean",
+            "std",
+            *["state"] * bool(model.options.states),
+            *model.columns,
+            "change",
+            "change_se",
+        ),
         *(
             "p_value",
             "p_adjusted",
@@ -71,6 +82,7 @@ def settings_record(request: Request) -> dict[str, Any]:
     """The settings for `attrs`, in JSON types."""
     kind, covariates = request.timeline.kind, request.model.covariates
     record = request.options.as_json() | {"abscissa": "positions" if kind == "text" else kind}
+    record |= {"weights": "given"} if request.weighted else {}
     return record | {"exog": list(covariates)} if covariates else record
 
 

@@ -56,6 +56,8 @@ def find_candidates(
         octaves = LONGER_BLOCKS_FROM.searchsorted(n, "right")
     else:
         octaves = ragged.octaves(np.minimum(windows, n) // 8)
+    # The moments of a candidate grow with the square of the regressors, and so does its least size.
+    octaves = np.maximum(octaves, ragged.octaves(np.minimum(len(signal.design), n // 8)))
     runs, blocks = signal.blocks.runs(octaves), n >> octaves
     last = np.maximum(ragged.octaves(np.minimum(blocks, TILE_BLOCKS)) - 2, 0)
     fast = np.minimum(np.maximum(np.log2(time_scales * (FAST / 2)) - octaves, 0), last)

@@ -16,6 +16,8 @@ from .survey import survey
 
 # The covariance of c channels takes c² memory and c³ time.
 MOST_CHANNELS = 2000
+# Each channel may give several features, such as the bands of a spectrum.
+MOST_FEATURES = 2 * MOST_CHANNELS
 # A step with over this many times the usual energy may hold a change, and is scaled down to that.
 USUAL_ENERGY = 4.0
 # Neighbouring residuals share samples, which about doubles the long-run variance of their sizes.
@@ -72,6 +74,11 @@ def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats
     """Series of one length as the channels of one series, and the same before they are mixed."""
     n = int(signal.lengths[0])
     rows = signal.channels.reshape(-1, n)
+    if len(rows) > MOST_FEATURES:
+        raise ValueError(
+            f"joint would compare {len(rows)} features, {len(signal.channels)} for each channel; "
+            f"the limit is {MOST_FEATURES}. Select or average some channels."
+        )
     least = np.zeros(len(rows))
     if missing is not None and missing.any():
         missing = np.tile(missing, (len(signal.channels), 1))
@@ -117,6 +124,7 @@ def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple
         roughness=each.roughness.mean(keepdims=True),
         least=signal.least.min(keepdims=True),
         design=frozen(signal.design[:, :n]),
+        weights=None if signal.weights is None else signal.weights[:n],
         drifting=None,
     ), standard
 
@@ -125,7 +133,10 @@ def _each_row(signal: Signal, rows: Floats) -> Signal:
     """The rows as series of their own."""
     values = frozen(rows).reshape(-1)
     local = LocalNoise(values, Blocks(np.arange(len(rows) + 1) * rows.shape[1]))
-    each = Signal.of(local, signal.form, white=signal.white)
+    weights = signal.weights
+    if weights is not None:  # the channels share them
+        weights = frozen(np.tile(weights[: rows.shape[1]], len(rows)))
+    each = Signal.of(local, signal.form, white=signal.white, weights=weights)
     each.stride = signal.stride
     return each
 

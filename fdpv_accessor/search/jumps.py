@@ -17,7 +17,7 @@ def find_jumps(survey: Survey) -> list[Proposal]:
     """The steps between two samples that no other step of their series would reach by chance."""
     signal, form, tried, p1 = survey.signal, survey.signal.form, survey.drifts, survey.p1
     can_jump = form.levels or (form.lines and not form.continuous)
-    if not can_jump or survey.windows is not None or not tried.any():
+    if not can_jump or signal.weights is not None or survey.windows is not None or not tried.any():
         return []
     z, lengths = signal.channels, signal.lengths
     limits = np.where(tried, stdtrit(MOST_DF, p1 / lengths / 2) ** 2 * 2 * len(z), np.inf)

@@ -109,8 +109,9 @@ def build_ladder(
         _thinned(signal, cuts, lowest * (KEPT_IF_COUNTED if keep_weak else KEPT_SHARE)),
     )
     ends, rows = cuts.at.searchsorted(signal.offsets), signal.blocks.series
+    least = rules.least * (signal.weights is None)  # weighted moments do not count samples
     strengths, variances = _merge(
-        signal, signal.moments(cuts.at), cuts.fixed, ends, rows, np.full(len(n), 1e300), rules.least
+        signal, signal.moments(cuts.at), cuts.fixed, ends, rows, np.full(len(n), 1e300), least
     )
 
     # Prices double from rung to rung, and only those at which a boundary goes make a new one.
@@ -137,7 +138,7 @@ def _thinned(signal: Signal, cuts: Cuts, ceilings: Floats) -> Cuts:
         lo, hi, own = tiles[first], tiles[stop], series[first:stop]
         given = moments[lo : hi + 1].copy(), cuts.fixed[lo : hi + 1], tiles[first : stop + 1] - lo
         kept[lo:hi] = (
-            _merge(signal, *given, own, ceilings[own], np.ones_like(own))[0][:-1] == np.inf
+            _merge(signal, *given, own, ceilings[own], np.zeros_like(own))[0][:-1] == np.inf
         )
 
     signal.blocks.share(job, len(series), SEGMENT_WORK * len(moments))

@@ -5,17 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..batch import ragged
-from ..batch.blocks import Blocks, Runs
+from ..batch.blocks import NO_ROWS, Blocks, Runs
 from ..inference.significance import Evidence, adjusted, weigh
 from ..kernels.jit import Flags, Floats, frozen
-from ..noise.local import LocalNoise
 from .boundaries import Boundaries, Proposal
 from .candidates import FAST, find_candidates
 from .ladder import Rungs, build_ladder
 from .pilot import pilot_variances
 from .placing import placed
 from .rules import Rules
-from .signal import Form, Signal
+from .signal import Form, Signal, signal_like
 from .survey import Survey
 
 # Block means that approach a level with a time constant of four blocks keep this share of the gap.
@@ -39,7 +38,7 @@ LAGGED_GROWTH, LEAST_LAG_BLOCK = 2.0, FAST / 10
 
 def find_lagged(survey: Survey) -> list[Proposal]:
     signal, noise, rules = survey.signal, survey.noise, survey.rules
-    if not signal.form.levels:
+    if not signal.form.levels or signal.weights is not None:
         return []
     # A lag leaves residuals far from white, or else steps so short that they only trace it.
     tracing = noise.lengths < TRACING * noise.correlation_times
@@ -123,9 +122,4 @@ def _unlagged(signal: Signal, runs: Runs) -> Signal:
     inputs = np.empty_like(means)
     inputs[:, 1:] = means[:, :-1] + np.diff(means) / (1 - LAG)
     inputs[:, runs.firsts[:-1]] = inputs[:, runs.firsts[:-1] + 1]
-    noises = [LocalNoise(frozen(row), blocks) for row in inputs]
-    first = Signal.of(noises[0], Form())
-    if len(noises) == 1:
-        return first
-    variance = np.mean([noise.variance for noise in noises], axis=0)
-    return replace(first, channels=frozen(inputs), variance=variance)
+    return signal_like(replace(signal, form=Form()), frozen(inputs), NO_ROWS, blocks)

@@ -27,14 +27,23 @@ class Regressions:
         self.known: Flags = solved[..., c:].diagonal(axis1=1, axis2=2) > 0.5
 
     @classmethod
-    def of(cls, values: Floats, design: Floats, cuts: Ints) -> Regressions:
+    def of(
+        cls, values: Floats, design: Floats, cuts: Ints, weights: Floats | None = None
+    ) -> Regressions:
         """Of one channel, on segments that are not empty."""
-        return cls.between(values, design, cuts[:-1], cuts[1:])
+        return cls.between(values, design, cuts[:-1], cuts[1:], weights)
 
     @classmethod
-    def between(cls, values: Floats, design: Floats, starts: Ints, stops: Ints) -> Regressions:
+    def between(
+        cls,
+        values: Floats,
+        design: Floats,
+        starts: Ints,
+        stops: Ints,
+        weights: Floats | None = None,
+    ) -> Regressions:
         moments, shape = moment_table(len(starts), len(design), 1), kernel_shape(len(design), 1)
-        given = frozen(values)[None], frozen(design), starts, stops, moments, shape[1]
+        given = frozen(values)[None], frozen(design), weights, starts, stops, moments, shape[1]
         share(partial(summarise_segments, *given), len(moments), len(values))
         return cls(moments, len(design), 1)
 
@@ -59,11 +68,14 @@ class Regressions:
 
         return ragged.in_tiles(compute, cuts)
 
-    def residual_squares(self, channels: Floats, design: Floats, cuts: Ints) -> Floats:
+    def residual_squares(
+        self, channels: Floats, design: Floats, cuts: Ints, weights: Floats | None
+    ) -> Floats:
         total = np.zeros(len(self.n))
         for i, values in enumerate(channels):
             left = self.residuals(i, values, design, cuts)
-            total += ragged.sums(np.square(left, out=left), cuts)
+            squares = np.square(left, out=left)
+            total += ragged.sums(squares if weights is None else squares * weights, cuts)
         return total
 
     def line_at(self, rows: Ints, times: Floats) -> Floats:

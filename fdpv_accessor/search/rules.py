@@ -131,7 +131,13 @@ class Rules:
         sides = np.empty((len(moving), 2))
         sides.T[:] = local[moving - 1] * noise, local[moving] * noise
         form, (q, c) = signal.form, signal.shape
-        data = signal.channels, signal.octets, signal.design if q else None
+        weighted = signal.weights is not None
+        data = (
+            signal.channels,
+            signal.octets,
+            signal.design if q or weighted else None,
+            signal.weights,
+        )
         penalty = 1e200 if form.continuous else JUMP_PENALTY * c * form.lines
 
         def move(own: Ints | slice) -> None:
@@ -143,7 +149,7 @@ class Rules:
                 self.span,
                 penalty,
                 sides[own],
-                moment_table(2 * PLACES + 6, q, c) if q > 1 else None,
+                moment_table(2 * PLACES + 6, q, c) if q > 1 or weighted else None,
                 np.empty(PLACES + 2, np.int64),
                 np.empty((3 + 4 * c, PLACES + 2)),
                 np.empty((0, 2), np.int64) if bounds is None else bounds,

@@ -20,6 +20,7 @@ from ..kernels.moments import (
     summarise_segments,
 )
 from ..noise.local import LocalNoise
+from ..noise.weights import unit_noise
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Signal:
     form: Form
     stride: int = 1  # samples of the data in each of these
     white: bool = False  # the noise is known to be white, Gaussian and even
+    weights: Floats | None = None  # `variance` is then that of a sample of weight 1
     # A channel whose drift is described on its own, and the series in which it drifts.
     drifting: tuple[Signal, Flags] | None = None
 
@@ -72,17 +74,20 @@ class Signal:
         least: Ints | int = 3,
         design: Floats = NO_ROWS,
         white: bool = False,
+        weights: Floats | None = None,
     ) -> Signal:
         """The signal of one channel."""
-        variance, kurtosis, hold = local.variance, local.kurtosis, local.hold
+        unit = local if weights is None else unit_noise(local.values, weights, local.blocks)
+        variance, kurtosis, hold = unit.variance, local.kurtosis, local.hold
         if white:
-            variance = local.mean_variance.repeat(local.blocks.counts)
-            kurtosis, hold = 0 * kurtosis, 0 * hold
+            variance = unit.mean_variance.repeat(local.blocks.counts)
+        if white or weights is not None:  # weights explain what would pass for heavy tails
+            kurtosis, hold = np.zeros_like(kurtosis), np.zeros_like(hold)
         # Two values that a sensor holds are no more a segment than two samples are.
         least = np.maximum(least, 2 * hold * (hold > 1) + 1)
         noise = variance, kurtosis, local.roughness, least
-        signal = cls(local.values[None], local.blocks, *noise, design, form, white=white)
-        signal.octets, signal.mean_variance = local.octets, local.mean_variance
+        signal = cls(local.values[None], local.blocks, *noise, design, form, 1, white, weights)
+        signal.octets, signal.mean_variance = local.octets, unit.mean_variance
         return signal
 
     @cached_property
@@ -107,6 +112,7 @@ class Signal:
             kurtosis=self.kurtosis[series],
             roughness=self.roughness[series],
             least=self.least[series],
+            weights=None if self.weights is None else frozen(self.weights[rows]),
             design=frozen(self.design[:, rows]) if len(self.design) else NO_ROWS,
         )
 
@@ -127,9 +133,18 @@ class Signal:
         count, key = len(cuts) - 1, cuts.tobytes()
         if key != self._last[0]:
             self._last = key, (table := moment_table(count, *self.shape))
-            self._average(NO_ROWS if len(self.design) else self.channels, cuts, table)
-            if len(self.design):
-                given = self.channels, self.design, cuts[:-1], cuts[1:], table, self.kernel_shape[1]
+            plain = not len(self.design) and self.weights is None
+            self._average(self.channels if plain else NO_ROWS, cuts, table)
+            if not plain:
+                given = (
+                    self.channels,
+                    self.design,
+                    self.weights,
+                    cuts[:-1],
+                    cuts[1:],
+                    table,
+                    self.kernel_shape[1],
+                )
                 share(partial(summarise_segments, *given), count, self.channels.size)
         table = moment_table(count + scratch, *self.shape)
         table[:count] = self._last[1]
@@ -141,7 +156,7 @@ class Signal:
         A burst of noise can be shorter than the blocks that measure it, and then fakes a level.
         """
         table = self.moments(cuts)
-        if self.form.levels and not self.white:
+        if self.form.levels and not self.white and self.weights is None:
             raise_short_variances(self.channels, cuts, table)
         return table
 
@@ -157,10 +172,31 @@ class Signal:
         local variance. Some `spare` columns follow."""
         q, c = self.shape
         out = np.empty((c + q * design + 1, runs.firsts[-1] + spare))
+        if self.weights is not None:
+            return self._weighted_means(runs, self.design if design else NO_ROWS, out)
         self.blocks.means(runs, self.channels, self.octets, self._variance_row, out)
         if q and design:
             self.blocks.means(runs, self.design, out=out[c:])
         return out
+
+    def _weighted_means(self, runs: Runs, design: Floats, out: Floats) -> Floats:
+        assert self.weights is not None
+        rows = np.array([*self.channels, *design, np.ones(len(self.weights))]) * self.weights
+        *products, weight, variance = self.blocks.means(
+            runs, frozen(rows), variance=self._variance_row
+        )
+        out[:, : len(weight)] = np.array([*products, variance]) / weight
+        return out
+
+
+def signal_like(signal: Signal, channels: Floats, design: Floats, blocks: Blocks) -> Signal:
+    """Other channels of the same series, with their own noise and no weights."""
+    noises = [LocalNoise(row, blocks) for row in channels]
+    first = Signal.of(noises[0], signal.form, design=design)
+    if len(noises) == 1:
+        return first
+    variance = np.mean([noise.variance for noise in noises], axis=0)
+    return replace(first, channels=channels, variance=variance)
 
 
 @dataclass(frozen=True)

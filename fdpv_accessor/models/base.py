@@ -74,7 +74,9 @@ class Canvas(NamedTuple):
     colour: str
 
 
-DATA, RATE, NUMBER = Unit(1), Unit(1, "slope"), Unit()
+DATA: Unit = Unit(1)
+RATE: Unit = Unit(1, "slope")
+NUMBER: Unit = Unit()
 
 
 @dataclass

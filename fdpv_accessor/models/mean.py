@@ -2,29 +2,34 @@
 
 import numpy as np
 
-from ..batch import ragged
 from ..kernels.jit import Flags
 from ..kernels.published import MEAN
 from ..noise.samples import Clean
 from ..search.signal import Signal
 from .base import DATA, Columns, Model, Pieces, Unit, levels
 
-# The square root evens out the spread of counts, and the logarithm that of waits and of bursts of
-# activity. A power between them serves both.
-STABILISING_POWER = 0.4
+# The level of a series' quiet stretches is this quantile of its means of eight samples. Where those
+# are all on the bound, it is this share of the series' mean.
+QUIET_QUANTILE, LEAST_QUIET_LEVEL = 0.2, 0.01
 
 
 def stabilised(clean: Clean) -> Clean:
-    """Series that rest on a bound, as a root of their distance from it.
+    """Series that rest on a bound, as log(distance from it + the level of their quiet stretches).
 
-    The spread of rain, counts and waiting times follows their level, and the root evens it out.
+    The spread of rain, activity and waiting times follows their level, and the logarithm evens it
+    out. The added level keeps it from making outliers of the zeros.
     """
-    bounds, samples = clean.outliers.bound, clean.samples
+    bounds, samples, blocks = clean.outliers.bound, clean.samples, clean.local.blocks
     if not clean.robust or np.isnan(bounds).all():
         return clean
-    distances = samples.values - ragged.spread(bounds, samples.lengths)
-    roots = np.copysign(np.abs(distances) ** STABILISING_POWER, distances)
-    return clean.like(samples.with_values(np.where(np.isnan(roots), samples.values, roots)))
+    values = samples.values.copy()
+    for s in np.flatnonzero(~np.isnan(bounds)):
+        own = values[samples.offsets[s] : samples.offsets[s + 1]]
+        levels = np.abs(clean.local.octets[0, blocks.octets[s] : blocks.octets[s + 1]] - bounds[s])
+        quiet = max(np.quantile(levels, QUIET_QUANTILE), LEAST_QUIET_LEVEL * levels.mean())
+        own -= bounds[s]
+        np.copysign(np.log1p(np.abs(own) / (quiet or 1)), own, out=own)
+    return clean.like(samples.with_values(values))
 
 
 class Mean(Model):

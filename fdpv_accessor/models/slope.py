@@ -1,7 +1,6 @@
 """Lines whose slope changes, and that may have to meet."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 lazy from scipy.linalg import cho_solve_banded, cholesky_banded
@@ -31,7 +30,7 @@ class Slope(Model):
     needs_time = True
     takes_weights = has_rates = fits_lines = True
     estimate = SLOPE
-    change_unit: ClassVar[Unit] = RATE
+    change_unit = RATE
 
     @property
     def columns(self) -> dict[str, Unit]:
@@ -103,8 +102,8 @@ class Slope(Model):
         slope, intercept = lines.slopes[:, 0, 0], lines.line_at(rows, pieces.starts)[:, 0]
         unit_variance = 1 / lines.xx[:, 0, 0]
         change_variance = unit_variance + before(unit_variance)
-        slope_variance = pieces.own_variance * unit_variance
-        df: Floats = pieces.own_df
+        slope_variance: Floats = pieces.own_variance * unit_variance
+        df = pieces.own_df
         if joined.any():
             slope, intercept, slope_variance, df = _joined_lines(pieces, lines)
             # The variance of the change of slope in a hinge on the two segments alone.

@@ -83,9 +83,8 @@ class Rungs:
 class Ladder:
     cuts: Cuts
     series: Ints  # of each cut
-    strengths: (
-        Floats  # the penalty, in local variances, at which each goes; infinite if it is fixed
-    )
+    # The penalty, in local variances, at which each goes; infinite if it is fixed.
+    strengths: Floats
     variances: Floats  # the local variance of each
     rungs: Rungs
 
@@ -114,7 +113,7 @@ def build_ladder(
         signal, signal.moments(cuts.at), cuts.fixed, ends, rows, np.full(len(n), 1e300), least
     )
 
-    # Prices double from rung to rung, and only those at which a boundary goes make a new one.
+    # Penalties double from rung to rung, and only those at which a boundary goes make a new one.
     free = cuts.free
     series = ragged.run_of(ends, free)
     steps = np.maximum(np.ceil(np.log2(strengths[free] / lowest[series])), 0).astype(np.int64)

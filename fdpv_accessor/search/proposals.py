@@ -1,18 +1,18 @@
 """Changes that least squares on the whole signal passes over. Each shows in another view of it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..batch import ragged
-from ..inference.significance import adjusted, weigh
-from ..kernels.jit import Flags
+from ..batch.blocks import Blocks
+from ..inference.significance import Evidence, adjusted, weigh
+from ..kernels.blocks import BLOCK
+from ..kernels.jit import Flags, Ints
 from .boundaries import Boundaries, Proposal
 from .jumps import find_jumps
 from .lags import find_lagged
 from .rules import Rules
 from .selection import select
-from .signal import Signal
+from .signal import Signal, signal_like
 from .survey import Survey, survey
 
 # Where the local variance rises this many times from one block to the next but one, the loud
@@ -64,20 +64,43 @@ def _beside_drift(surveyed: Survey, lagged: list[Proposal]) -> list[Proposal]:
 def _beside_loud(surveyed: Survey) -> list[Proposal]:
     """The changes in quiet stretches, which are searched apart from far louder ones."""
     signal, rules = surveyed.signal, surveyed.rules
-    variance = signal.variance
-    if variance.max() < LOUDER * variance.min() or not signal.form.levels:
+    if signal.weights is not None or not len(edges := _loud_edges(signal)):
         return []
-    series = ragged.owners(signal.blocks.counts)
+    stretches = Blocks(ragged.union(signal.offsets, edges))
+    apart = signal_like(signal, signal.channels, signal.design, stretches)
+    own = survey(apart, Rules.of(apart), p1=surveyed.p1)
+    found = select(own)
+    series = ragged.run_of(signal.offsets[:-1], found.at)
+    counts = ragged.lengths_of(stretches.offsets.searchsorted(signal.offsets))[series]
+    # Each stretch of a series is one more try.
+    tests = weigh(apart, found.cuts)
+    evidence = Evidence.of(tests.p_values, tests.expected * counts, tests.windows)
+    kept = (adjusted(evidence, series) < surveyed.p1) & (counts > 1)
+    kept &= np.isin(found.at, rules.allowed(found.at[kept]))
+    return [Proposal.of(found, kept, evidence)]
+
+
+def _loud_edges(signal: Signal) -> Ints:
+    """The samples at which the noise gets LOUDER, or as much quieter."""
+    variance, blocks = signal.variance, signal.blocks
+    if variance.max() < LOUDER * variance.min():
+        return np.empty(0, np.int64)
+    series = ragged.owners(blocks.counts)
+    quiet, loud = np.sort([variance[:-2], variance[2:]], axis=0)
     # A stretch with no noise at all is a flat line, whose ends the search finds anyway.
-    inner = (series[2:] == series[:-2]) & (
-        np.minimum(variance[2:], variance[:-2]) > 1e-20 * np.maximum(variance[2:], variance[:-2])
-    )
-    rises = (inner & (variance[2:] > LOUDER * variance[:-2])).nonzero()[0]
-    falls = (inner & (variance[:-2] > LOUDER * variance[2:])).nonzero()[0]
-    edges = rules.allowed(signal.blocks.edges[ragged.union(rises + 1, falls + 2)])
-    if not len(edges):
-        return []
-    pauses = edges if rules.pauses is None else ragged.union(rules.pauses, edges)
-    apart = survey(signal, replace(rules, pauses=pauses), surveyed.windows, surveyed.p1)
-    tried = ragged.lengths_of(edges.searchsorted(signal.offsets)) > 0
-    return [_significant(apart, select(apart), tried)]
+    apart = (series[2:] == series[:-2]) & (loud > LOUDER * quiet) & (quiet > 1e-20 * loud)
+    block = apart.nonzero()[0]
+    block = block[np.diff(block, prepend=-3) > 2]
+
+    # The best split of the logarithms of the steps, which have the same spread at any loudness.
+    offsets = signal.offsets[series[block, None] + np.arange(2)]
+    samples = blocks.edges[block, None] + np.arange(4 * BLOCK)
+    samples = samples.clip(offsets[:, :1] + 1, offsets[:, 1:] - 1)
+    steps = signal.channels[:, samples] - signal.channels[:, samples - 1]
+    logs = np.log((steps**2).mean(axis=0) + quiet[block, None])
+    sums = (logs - logs.mean(axis=1, keepdims=True)).cumsum(axis=1)[:, :-1]
+    before = np.arange(1, 4 * BLOCK)
+    split = (sums**2 / (before * before[::-1])).argmax(axis=1)
+    # The step out of the last loud sample is loud too.
+    rises = variance[block + 2] > variance[block]
+    return samples[np.arange(len(block)), split + rises]

@@ -58,23 +58,25 @@ def survey(
     own_rules = replace(rules, least=np.minimum(signal.least, rules.least), span=0.0)
     ladder = build_ladder(signal, own_rules, candidates, keep_weak)
     if signal.white:
-        rows = ladder.rungs.series.searchsorted(signal.blocks.series)
+        rows = sure = ladder.rungs.series.searchsorted(signal.blocks.series)
     else:
-        rows = _vouched_for(signal, rules, ladder, time_scales, p1)
+        sure = ladder.convincing()
+        rows = _vouched_for(signal, rules, ladder, sure, time_scales, p1)
     noise = ladder.rungs[rows]
-    growth = noise.curves.at(signal.blocks.series, time_scales * FAST).growth
+    # A rung that is only vouched for adds boundaries, and takes no description away.
+    growth = ladder.rungs.curves.at(sure, time_scales * FAST).growth
     return Survey(signal, rules, windows, p1, time_scales, candidates, ladder, noise, growth)
 
 
 def _vouched_for(
-    signal: Signal, rules: Rules, ladder: Ladder, time_scales: Floats, p1: float
+    signal: Signal, rules: Rules, ladder: Ladder, sure: Ints, time_scales: Floats, p1: float
 ) -> Ints:
     """Each series' finest rung that convinces, or a finer one whose boundaries are significant.
 
     A rung's gains need many samples to convince, and Step 2 needs few. It gets the best rung that
     came near, unless that is much finer than the time scale, or one with a single boundary.
     """
-    rungs, chosen = ladder.rungs, ladder.convincing()
+    rungs, chosen = ladder.rungs, sure.copy()
     margins = rungs.margins
     near = (margins >= NEAR_MARGIN) & (2 * rungs.lengths >= time_scales[rungs.series])
     finer = np.arange(len(margins)) < chosen[rungs.series]

@@ -1,10 +1,13 @@
 """Simulated series with known changes, for the tests and the benchmarks."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
 MODELS = ("mean", "slope", "variance")
+RIDE = pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "ride.csv")["heart_rate"]
 
 
 def white(rng, n):

@@ -82,9 +82,9 @@ def test_lines_without_their_background_are_refused(name):
     series, options = case(name, "slope")
     back = through_csv(series.fdpv.segment(model="slope", **options), "segment")
     series.fdpv.fitted(back, **options)
-    with pytest.raises(ValueError, match="period= and exog="):
+    with pytest.raises(ValueError, match="period=, exog= and weights="):
         series.fdpv.fitted(back)
-    with pytest.raises(ValueError, match="period= and exog="):
+    with pytest.raises(ValueError, match="period=, exog= and weights="):
         series.fdpv.regression(back, 1)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from signals import CHANGES, NOISES, changes, example, white, with_changes
 
@@ -24,8 +25,8 @@ def test_clear_changes_are_found(model, A, noise):
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("A", [None, 50])
 def test_noise_alone_gives_no_change(noise, A, rng):
-    # These two make weak steps of their own, and miss the 95% that p1 promises: see the benchmarks.
-    least = 0.85 if noise in ("wander", "volatile") else 0.93
+    # This wander forgets in about 50 samples, so at that time scale some of it is described.
+    least = 0.85 if (noise, A) == ("wander", 50) else 0.93
     assert quiet_share([NOISES[noise](rng, 2500) for _ in range(200)], A=A) >= least
 
 
@@ -70,12 +71,15 @@ def test_dense_changes_are_not_taken_for_correlation(rng):
     np.testing.assert_array_equal(changes(series.fdpv.segment()), truth)
 
 
-@pytest.mark.parametrize(("model", "noise"), [("mean", "white"), ("mean", "ar0.5")])
+@pytest.mark.parametrize(
+    ("model", "noise"), [("mean", "white"), ("mean", "ar0.5"), ("variance", "white")]
+)
 def test_many_steps_of_all_sizes_are_not_taken_for_noise(model, noise, rng):
     levels = rng.normal(0, 3, 150) if model == "mean" else rng.lognormal(0, 1, 150)
     series = pd.Series(with_changes(model, levels, (100,) * 150, NOISES[noise](rng, 15_000)))
     found = np.array(changes(series.fdpv.segment(model=model)))
-    assert len(found) > 75
+    # A spread is measured on residuals that overlap, which hides more of its small steps.
+    assert len(found) > (75 if model == "mean" else 40)
     assert np.mean(np.abs((found + 50) % 100 - 50) <= 15) > 0.9
 
 
@@ -110,6 +114,12 @@ def test_a_burst_of_missed_beats_is_no_segment(rng):
     rr[rng.random(5000) < 0.05] *= 2
     rr[2000:2004] = 1600
     assert len(pd.Series(rr).fdpv.segment()) == 1
+
+
+def test_the_echo_of_a_shock_in_heavy_tailed_noise_is_no_segment(rng):
+    shocks = rng.standard_t(3, (20, 20_000))
+    shocks[:, 10_000] = 120
+    assert quiet_share(lfilter([1], [1, -0.7], shocks)) >= 0.9
 
 
 def test_one_double_spike_hides_no_short_segment(rng):
@@ -168,7 +178,7 @@ def test_tied_values_do_not_break_the_variance(rng):
 def test_a_jump_of_any_size_is_not_a_short_ramp(size, A, rng):
     draws = size * (np.arange(200) >= 101) + rng.normal(size=(100, 200))
     table = pd.DataFrame(draws.T).fdpv.segment(model="slope", A=A)
-    assert (table.groupby("variable").size() == 2).mean() >= 0.8
+    assert (table.groupby("variable").size() == 2).mean() >= 0.93
 
 
 def test_noiseless_jumps_between_lines_are_exact():
@@ -182,7 +192,6 @@ def test_a_change_is_found_beside_a_stretch_that_is_ten_times_as_loud(rng):
     np.testing.assert_allclose(changes(table), [200, 400, 600], atol=4)
 
 
-@pytest.mark.xfail(strict=True, reason="the loud samples at a quiet segment's end blur its mean")
 def test_a_loud_stretch_hides_nothing_in_a_quiet_one(rng):
     noise = np.repeat([0.01, 5], 400) * white(rng, 800)
     table = pd.Series(with_changes("mean", (0, 0.1, 5, 15), (200,) * 4, noise)).fdpv.segment()

@@ -88,7 +88,7 @@ def table(z, x, cuts, noise=None, scratch=1):
     count, grid = len(cuts) - 1, Blocks(cuts[[0, -1]])
     m = moments.moment_table(count + scratch, len(x), len(z))
     if len(x):
-        moments.summarise_segments(z, x, cuts[:-1], cuts[1:], m, shape(z, x)[1], 0, count)
+        moments.summarise_segments(z, x, None, cuts[:-1], cuts[1:], m, shape(z, x)[1], 0, count)
     else:
         ones = frozen(np.ones((1, grid.firsts[-1])))
         moments.average_segments(z, grid.octet_means(z), ones, grid.table, cuts, m, 0, count)
@@ -364,6 +364,7 @@ def relocated(z, x, cuts, least, clock=NO_CLOCK, span=0.0, penalty=0.0, noise=(1
         z,
         Blocks(cuts[[0, -1]]).octet_means(z),
         x if q else None,
+        None,
         clock if len(clock) else None,
         cuts,
         np.array(moving),

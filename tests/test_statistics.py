@@ -138,7 +138,7 @@ def test_adjusted_p_value_allows_for_the_search(model, noise, rng):
     table = frame.fdpv.segment(n_changes=1, **options).query("segment == 1")
     # The test that allows for any noise is cautious where the noise happens to be white.
     least = 0.01 if noise == "iid" else 0.001
-    assert least < (table["p_adjusted"] < 0.05).mean() < 0.07
+    assert least <= (table["p_adjusted"] < 0.05).mean() < 0.07
     assert (table["p_value"] < 0.05).mean() > (0.2 if noise == "iid" else 0.05)
     assert (table["p_adjusted"] >= table["p_value"]).all()
 

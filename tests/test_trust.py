@@ -1,15 +1,11 @@
 """Honest p-values, stable answers, and the shapes that recordings have."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from signals import LONG_MEMORY, NOISES, ar, changes, white
-
-RIDE = pd.read_csv(Path(__file__).parents[1] / "examples" / "data" / "ride.csv")["heart_rate"]
+from signals import LONG_MEMORY, NOISES, RIDE, ar, changes, white
 
 
 def significant(table):

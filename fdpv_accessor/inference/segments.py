@@ -26,8 +26,9 @@ WHITE_WEIGHT, HIDDEN_WEIGHT = 6.0, 0.3
 # The other boundaries of a series count for the noise as this many would, since it may differ along
 # the series. A share of the prior stays as it was.
 MOST_NEIGHBOURS, OWN_SHARE = 4.0, 0.003
-# The logarithm of the odds against a change at each of those.
-CHANGE_ODDS = 6.0
+# The logarithm of the odds against a change at each of those. It falls to 0 as the margin of the
+# boundary's rung rises by 1 to SURE_MARGIN, since many like steps are no accident.
+CHANGE_ODDS, SURE_MARGIN = 8.0, 1.8
 # Short blocks have at least this share of the local variance, or a run of equal values would make a
 # change of the sensor's next step.
 LEAST_NOISE = 0.5
@@ -82,7 +83,7 @@ class Window(NamedTuple):
     counts: Ints
 
 
-def segment_test(signal: Signal, sites: Sites, knots: Floats | None) -> FTest:
+def segment_test(signal: Signal, sites: Sites, knots: Floats | None, margins: Floats) -> FTest:
     """The likelihood ratio of the best channel, as the F statistic that it is under one noise."""
     sizes = -(-sites.shorter // SIDE_BLOCKS)
     side = sites.shorter // sizes
@@ -96,7 +97,8 @@ def segment_test(signal: Signal, sites: Sites, knots: Floats | None) -> FTest:
     without, with_change = _log_likelihoods(means, design, shared, window, df_null, floor)
     best = with_change.max(axis=2, keepdims=True)
     without, with_change = np.exp(without - best), np.exp(with_change - best)
-    prior = _priors(without + np.exp(-CHANGE_ODDS) * with_change, sites.series)
+    odds = np.exp(-CHANGE_ODDS * np.clip(SURE_MARGIN - margins, 0, 1))[:, None, None]
+    prior = _priors(without + odds * with_change, sites.series)
     ratio = (prior * with_change).sum(axis=2) / ((prior * without).sum(axis=2) + 1e-300)
 
     df_denom = df_null - df_num

@@ -65,11 +65,13 @@ def weigh(
     knots: Floats | None = None,
     sought: Floats | None = None,
     inflations: Floats | None = None,
+    margins: Floats | None = None,
 ) -> Evidence:
     """Test each free cut at its best window.
 
     Each was `sought` among so many samples, by default its whole series. Lines that meet do so at
-    the `knots`. The variance of each change is multiplied by its `inflations`.
+    the `knots`. The variance of each change is multiplied by its `inflations`. The `margins` are
+    those of the best rung that has each.
     """
     sites = Sites.of(cuts, signal.offsets)
     if not len(sites.rows):
@@ -77,8 +79,9 @@ def weigh(
     if signal.weights is not None:
         return _weigh_weighted(signal, cuts, knots, sought, inflations)
     sought = 1.0 * signal.lengths[sites.series] if sought is None else sought[sites.rows]
+    margins = np.zeros(len(sites.rows)) if margins is None else margins[sites.rows]
     windows = [] if len(signal.design) else window_tests(signal, sites, sought)
-    alternatives = [segment_test(signal, sites, knots), *(test for test, _ in windows)]
+    alternatives = [segment_test(signal, sites, knots, margins), *(test for test, _ in windows)]
     tests = FTest(*np.array(alternatives).swapaxes(0, 1))
     if inflations is not None:
         tests = tests._replace(statistic=tests.statistic / inflations[sites.rows])

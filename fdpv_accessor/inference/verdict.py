@@ -31,7 +31,7 @@ def judge(prepared: Prepared, detection: Detection, errors: Errors) -> Verdict:
         p_adjusted = adjusted(evidence, series, known=True)
     elif detection.survey is not None and not signal.white:
         knots = found.knots[:, 0] if signal.form.continuous else None
-        evidence = weigh(signal, found.cuts, knots, inflations=inflations)
+        evidence = weigh(signal, found.cuts, knots, inflations=inflations, margins=found.margins)
         evidence = evidence.or_stronger(found.evidence)
         p_adjusted = _doubted(adjusted(evidence, series), found.doubts, series)
     else:

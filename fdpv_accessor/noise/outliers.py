@@ -76,17 +76,15 @@ def find_outliers(
         return ragged.lengths_of(places.searchsorted(blocks.offsets))
 
     (places, medians), reach = search(found.reach), found.reach
-    needed = _reach(places, local)
     if longest > LEAST_REACH:
-        # One excursion of three samples is an event. If there are more, they are the sensor's way.
-        triples = search(reach + 1)
-        repeated = counts(triples[0]) - counts(places) >= 2 * (LEAST_REACH + 1)
+        # One dropout of three samples is an event. If there are more, they are the sensor's way.
+        repeated = counts(_sharp_triples(values, *search(reach + 1))) >= 2
         if repeated.any():
             reach = reach + repeated
             places, medians = search(reach)
     if not len(places):
         return found
-    if ((wider := np.clip(needed, reach, longest)) > reach).any():
+    if ((wider := np.clip(_reach(places, local), reach, longest)) > reach).any():
         more = search(wider)
         # If most of what a wide median removes comes in long runs, those are signal.
         reach = np.where(counts(more[0]) <= 3 * counts(places), wider, reach)
@@ -100,6 +98,15 @@ def find_outliers(
         kept = ~skewed[owner] | (np.abs(values[places] - medians) > BEYOND_SKEW * usual)
         places, medians, reach = places[kept], medians[kept], np.where(skewed, found.reach, reach)
     return Outliers(places, medians, reach, found.bound)
+
+
+def _sharp_triples(values: Floats, places: Ints, medians: Floats) -> Ints:
+    """The middles of bursts of three that begin and end at once, unlike a dip or a fading shock."""
+    rows = (places[2:] - places[:-2] == 2).nonzero()[0] + 1
+    around = values.take(places[rows, None] + np.arange(-2, 3), mode="clip")
+    edges = np.abs(np.diff(around)[:, [0, -1]]).min(axis=1)
+    depths = np.abs(around[:, 1:-1] - medians[rows, None]).max(axis=1)
+    return places[rows[edges > depths / 2]]
 
 
 def _reach(places: Ints, local: LocalNoise) -> Ints:

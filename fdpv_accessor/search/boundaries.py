@@ -21,6 +21,7 @@ class Boundaries:
     # Where one that was proposed began, or else -1. Such a one is neither moved nor dropped.
     onsets: Ints
     evidence: Evidence  # from the search that proposed it
+    margins: Floats  # of the best rung that has it
     doubts: Floats  # the p-value of the rung that it rests on; 0 if it needs none
     knots: Floats  # where its lines meet, and the 95% interval for that, on the clock; or NaN
 
@@ -34,6 +35,7 @@ class Boundaries:
             described=np.zeros(count),
             onsets=np.full(count, -1),
             evidence=Evidence.none(count),
+            margins=np.zeros(count),
             doubts=np.zeros(count),
             knots=np.full((count, 3), np.nan),
         )

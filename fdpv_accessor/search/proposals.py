@@ -15,9 +15,9 @@ from .selection import select
 from .signal import Signal, signal_like
 from .survey import Survey, survey
 
-# Where the local variance rises this many times from one block to the next but one, the loud
+# Where the local variance rises this many times within RISE blocks, the loud
 # samples would swamp a change among the quiet ones in any segment that held both.
-LOUDER = 1000.0
+LOUDER, RISE = 1000.0, 3
 
 
 def search(signal: Signal, rules: Rules, p1: float) -> Boundaries:
@@ -86,21 +86,21 @@ def _loud_edges(signal: Signal) -> Ints:
     if variance.max() < LOUDER * variance.min():
         return np.empty(0, np.int64)
     series = ragged.owners(blocks.counts)
-    quiet, loud = np.sort([variance[:-2], variance[2:]], axis=0)
+    quiet, loud = np.sort([variance[:-RISE], variance[RISE:]], axis=0)
     # A stretch with no noise at all is a flat line, whose ends the search finds anyway.
-    apart = (series[2:] == series[:-2]) & (loud > LOUDER * quiet) & (quiet > 1e-20 * loud)
+    apart = (series[RISE:] == series[:-RISE]) & (loud > LOUDER * quiet) & (quiet > 1e-20 * loud)
     block = apart.nonzero()[0]
-    block = block[np.diff(block, prepend=-3) > 2]
+    block = block[np.diff(block, prepend=-2 * RISE) > RISE]
 
     # The best split of the logarithms of the steps, which have the same spread at any loudness.
     offsets = signal.offsets[series[block, None] + np.arange(2)]
-    samples = blocks.edges[block, None] + np.arange(4 * BLOCK)
+    samples = blocks.edges[block, None] + np.arange(2 * RISE * BLOCK)
     samples = samples.clip(offsets[:, :1] + 1, offsets[:, 1:] - 1)
     steps = signal.channels[:, samples] - signal.channels[:, samples - 1]
     logs = np.log((steps**2).mean(axis=0) + quiet[block, None])
     sums = (logs - logs.mean(axis=1, keepdims=True)).cumsum(axis=1)[:, :-1]
-    before = np.arange(1, 4 * BLOCK)
+    before = np.arange(1, samples.shape[1])
     split = (sums**2 / (before * before[::-1])).argmax(axis=1)
     # The step out of the last loud sample is loud too.
-    rises = variance[block + 2] > variance[block]
+    rises = variance[block + RISE] > variance[block]
     return samples[np.arange(len(block)), split + rises]

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..batch import ragged
+from ..inference.significance import adjusted, weigh
 from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.moments import BRIEF
 from ..kernels.partition import best_partition
 from .boundaries import Boundaries, Proposal, weakest
 from .penalties import describing_penalty, testing_penalty
@@ -22,6 +24,8 @@ PENALTIES_TRIED = 3
 # A rung that only just convinces has the p-value p1. That falls with this power of its margin, so
 # that a margin which gives 1e-4 survives the swings of a fifth that real recordings show.
 DOUBT_POWER = 12.0
+# Noise alone gives an adjusted p-value under this as often as not.
+NO_EVIDENCE = 0.5
 
 
 def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
@@ -47,7 +51,10 @@ def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
     )
     found = found[_cheapest(survey, found.cuts, penalties)]
     found = placed(survey, found, found.cuts.free)
-    return _with_doubts(survey, _pruned(survey, found, testing))
+    found = _pruned(survey, found, testing)
+    if (blips := _blips(survey, found)).any():
+        found = _pruned(survey, without(survey, found, blips), testing)
+    return _with_doubts(survey, found)
 
 
 def _with_proposals(
@@ -88,6 +95,19 @@ def _pruned(survey: Survey, found: Boundaries, testing: Floats) -> Boundaries:
     return found
 
 
+def _blips(survey: Survey, found: Boundaries) -> Flags:
+    """One end of each brief segment that Step 2 takes for noise. Its two ends prop each other up."""
+    signal = survey.signal
+    series = ragged.run_of(signal.offsets[:-1], found.at)
+    loose = ~found.fixed & (found.onsets < 0) & ~survey.drifts[series]
+    blips = np.append(loose[:-1] & loose[1:] & (np.diff(found.at) < BRIEF), False)
+    if signal.white or not blips.any():
+        return np.zeros_like(blips)
+    noise = adjusted(weigh(signal, found.cuts), series) > NO_EVIDENCE
+    blips[:-1] &= noise[:-1] & noise[1:]
+    return weakest(blips, np.ones(len(blips)))
+
+
 def _with_doubts(survey: Survey, found: Boundaries) -> Boundaries:
     """A boundary that describes nothing is no surer than the best rung that has it."""
     signal, rungs, free = survey.signal, survey.ladder.rungs, found.cuts.free
@@ -96,11 +116,11 @@ def _with_doubts(survey: Survey, found: Boundaries) -> Boundaries:
     series = ragged.run_of(signal.offsets, found.at[free])
     gains, local, _ = signal.gains(signal.moments(found.at), free, series)
     coarsest = ragged.last_under(rungs.penalties, rungs.series, gains / local, series)
-    margins = ragged.running_maxima(rungs.margins, rungs.series)[coarsest]
-    doubts = np.zeros(len(found.at))
-    doubts[free] = survey.p1 * np.maximum(margins, 1.001) ** -DOUBT_POWER
+    margins, doubts = np.zeros((2, len(found.at)))
+    margins[free] = ragged.running_maxima(rungs.margins, rungs.series)[coarsest]
+    doubts[free] = survey.p1 * np.maximum(margins[free], 1.001) ** -DOUBT_POWER
     doubts[free] *= gains < found.described[free]
-    return replace(found, doubts=doubts)
+    return replace(found, margins=margins, doubts=doubts)
 
 
 def strongest(survey: Survey, count: int) -> Boundaries:

@@ -190,3 +190,74 @@ def test_a_plot_can_be_laid_over_that_of_pandas(freq, zone):
     theirs, ours = (line.get_xydata() for line in ax.lines[:2])
     np.testing.assert_allclose(ours, theirs)
     ax.figure.canvas.draw()
+
+
+def recordings(rng, runs, size):
+    """Beats of several tasks, each on a clock of its own."""
+    parts = [
+        pd.DataFrame({"task": k, "t": rng.uniform(0.5, 1, size).cumsum(), "y": white(rng, size)})
+        for k in range(runs)
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+@pytest.mark.parametrize(("runs", "size"), [(2, 30), (2, 5000), (5, 150), (60, 150), (40, 8)])
+def test_a_clock_that_starts_again_is_refused(runs, size, rng):
+    frame = recordings(rng, runs, size)
+    for rows in (frame, frame[::-1]):
+        with pytest.raises(ValueError, match=rf"starts again at row {size},.*`by`.*sort"):
+            rows.fdpv.segment("y", on="t")
+    series = frame.set_index("t")["y"]
+    for data in (series, xr.DataArray(series)):
+        with pytest.raises(ValueError, match=f"starts again at row {size},"):
+            data.fdpv.outliers()
+    assert frame.fdpv.segment("y", on="t", by="task")["n"].sum() == len(frame)
+    assert series.sort_index().fdpv.segment()["n"].sum() == len(frame)
+
+
+def test_a_restart_is_named_by_its_row_in_the_frame(rng):
+    frame = pd.concat([recordings(rng, runs, 100).assign(subject=-runs) for runs in (1, 2)])
+    frame.iloc[[120, 150], 1] = [np.nan, -5]
+    with pytest.raises(ValueError, match="starts again at row 200,"):
+        frame.fdpv.segment("y", on="t", by="subject")
+
+
+@pytest.mark.parametrize("freq", ["s", "min", "5min"])
+def test_local_times_across_the_autumn_change_need_their_zone(freq):
+    zoned = pd.date_range("2026-10-25", "2026-10-25 05:00", freq=freq, tz="Europe/Paris")
+    local = pd.Series(1.0, zoned.tz_localize(None))
+    with pytest.raises(ValueError, match=r"where 2026-10-25 02:00:00 follows.*tz_localize"):
+        local.fdpv.segment()
+    assert len(local.tz_localize("Europe/Paris", ambiguous="infer").fdpv.segment()) == 1
+
+
+def disordered(kind, rng):
+    """A thousand times that are out of order, but belong to one recording."""
+    t = np.arange(1000.0)
+    if kind == "glitches":
+        t -= 5.5 * (t // 100)
+    elif kind == "jitter":
+        t += 0.8 * white(rng, 1000)
+    elif kind == "strays":
+        t[rng.choice(1000, 40)] = rng.choice([0, 1e9, 333.5], 40)
+    elif kind == "blocks":
+        t = rng.permutation(t.reshape(20, 50)).reshape(-1)
+    elif kind == "partly shuffled":
+        rows = rng.choice(1000, 100, replace=False)
+        t[rows] = t[rng.permutation(rows)]
+    return t
+
+
+@pytest.mark.parametrize("kind", ["glitches", "jitter", "strays", "blocks", "partly shuffled"])
+def test_other_disorder_is_sorted(kind, rng):
+    series = example().set_axis(disordered(kind, rng))
+    expected = series.sort_index(kind="stable").fdpv.segment()
+    pd.testing.assert_frame_equal(series.fdpv.segment(), expected)
+
+
+def test_a_table_with_no_attrs_ignores_a_column_that_starts_again():
+    frame = pd.DataFrame({"y": example().to_numpy(), "lap": np.r_[0:100, 0:1000][:1000]})
+    frame.loc[999, "lap"] = 999
+    table = frame.fdpv.segment("y")
+    table.attrs = {}
+    assert frame.fdpv.labels(table)["y"].max() == 2

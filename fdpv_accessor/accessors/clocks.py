@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..inputs.options import Names
+from ..inputs.restarts import RestartError
 from ..inputs.values import shown
 from ..kernels.jit import Ints
 from .study import Study
@@ -42,7 +43,10 @@ def refuse_other_clock(
         ends = [_read_as(table[end], column) for end in ("start", "end")]
         if not all(np.isin(end, column.to_numpy()).all() for end in ends):
             continue
-        other = Study(frame, list(study.variables[:1]), name, by).data.timeline
+        try:
+            other = Study(frame, list(study.variables[:1]), name, by).data.timeline
+        except RestartError:  # so this column cannot have been the time
+            continue
         firsts, lasts = (other.labels(rows).to_numpy() for rows in (starts, stops - 1))
         explains = ((firsts <= ends[0]) & ((ends[1] <= lasts) | pd.isna(lasts))).all()
         same = np.array_equal(

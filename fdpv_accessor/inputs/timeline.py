@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..kernels.jit import Flags, Floats, Ints
 from .durations import Duration
+from .restarts import RestartError, first_restart
 from .spacing import median_spacings
 from .stamps import TICK_SECONDS, read_stamps
 from .values import shown
@@ -246,6 +247,7 @@ def _put_in_order(timeline: Timeline, sort: bool) -> None:
         timeline.ticks = np.where(disordered[group], np.arange(len(ticks)), ticks)
         timeline.kind = "positions"
         return
+    _refuse_restart(timeline, ticks, group)
     keys = [ticks]
     if untimed is not None:  # as in sort_index, rows with no time go last
         last = untimed & disordered[group]
@@ -256,3 +258,24 @@ def _put_in_order(timeline: Timeline, sort: bool) -> None:
     timeline.order = order if timeline.order is None else timeline.order[order]
     timeline.untimed = None if untimed is None else untimed[order]
     timeline.ticks = _filled(ticks[order], timeline.untimed, offsets)
+
+
+def _refuse_restart(timeline: Timeline, ticks: NDArray[Any], group: Ints) -> None:
+    """Refuse runs that cover the same times, since sorting would mix them into one."""
+    rows = np.arange(len(ticks)) if timeline.untimed is None else np.flatnonzero(~timeline.untimed)
+    found = first_restart(ticks[rows], group[rows])
+    if found is None:
+        return
+    pair = rows[found - 1 : found + 1]
+    before, after = timeline.labels(pair)
+    local = isinstance(timeline.times, pd.DatetimeIndex) and timeline.times.tz is None
+    zone = (
+        "If these are local times across a change of the clocks, give their zone, as with "
+        "tz_localize('Europe/Paris', ambiguous='infer'). "
+    )
+    raise RestartError(
+        f"The time starts again at row {timeline.original(pair)[1]}, where {shown(after)} follows "
+        f"{shown(before)}, so several runs of rows cover the same times. If they are separate "
+        "recordings, pass the columns of a DataFrame that tell them apart as `by`. "
+        f"{zone if local else ''}If they do belong together, sort the rows by time first."
+    )

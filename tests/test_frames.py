@@ -259,9 +259,9 @@ def test_a_misspelt_option_names_the_call():
 
 
 def test_numba_sets_the_number_of_threads(monkeypatch):
-    sizes, pool, before = [], chunks.ThreadPoolExecutor, numba.get_num_threads()
+    sizes, pool, before = [], chunks.pool_of, numba.get_num_threads()
     monkeypatch.setattr(chunks, "CHUNK_SAMPLES", 1500)
-    monkeypatch.setattr(chunks, "ThreadPoolExecutor", lambda n: sizes.append(n) or pool(n))
+    monkeypatch.setattr(chunks, "pool_of", lambda n: sizes.append(n) or pool(n))
     numba.set_num_threads(1)
     try:
         long_table().fdpv.segment(**KEYS)

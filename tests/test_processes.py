@@ -70,3 +70,17 @@ s = pd.Series([0, 1] * 40 + [7, 8] * 40)
 print(*(t.start_pos.iloc[-1] for t in (s.fdpv.segment(), s.fdpv.candidates(20), s.fdpv.plsc())))
 """
     assert run(code, NUMBA_DISABLE_JIT="1") == "80 80 80\n"
+
+
+@pytest.mark.parametrize("progress", [False, True])
+def test_a_batch_leaves_multiprocessing_alone(progress):
+    code = f"""
+import multiprocessing, multiprocessing.resource_tracker
+import fdpv_accessor, numpy as np, pandas as pd
+frame = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 300)))
+frame.fdpv.segment(progress={progress})
+print(multiprocessing.get_start_method(allow_none=True), multiprocessing.active_children())
+print(multiprocessing.resource_tracker._resource_tracker._pid)
+multiprocessing.set_start_method("spawn")
+"""
+    assert run(code).split() == ["None", "[]", "None"]

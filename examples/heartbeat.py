@@ -3,14 +3,14 @@
     python examples/heartbeat.py [CSV]
 
 The CSV has a header, a column of times (dates, clock times or seconds) and one of heart rates or
-beat intervals. The default is a real bike ride: see data/README.md.
+beat intervals. It may be compressed as .gz, .bz2 or .xz. The default is a real bike ride: see
+data/README.md.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
-from recording import read_recording
+from recording import add_format_options, explaining, read_recording
 
 import fdpv_accessor  # noqa: F401  (registers .fdpv)
 
@@ -24,21 +24,14 @@ def main() -> None:
     parser.add_argument("csv", nargs="?", type=Path, default=RIDE)
     parser.add_argument("--time", help="the column of times")
     parser.add_argument("--column", help="the column to segment")
-    parser.add_argument("--time-format", help="such as '%%d/%%m/%%Y %%H:%%M:%%S'")
-    parser.add_argument("--decimal", choices=[".", ","], help="the decimal mark")
-    parser.add_argument("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16")
+    add_format_options(parser)
     parser.add_argument("--plot", type=Path, default=Path("heartbeat.png"), help="where to save it")
     args = parser.parse_args()
-    try:
-        hr = read_recording(
-            args.csv, args.time, args.column, args.time_format, args.decimal, args.encoding
-        )
-    except (UnicodeError, LookupError) as error:
-        sys.exit(f"{args.csv.name}: {error}. Give its --encoding, such as cp1252 or utf-16.")
-    except (OSError, ValueError) as error:
-        sys.exit(f"{args.csv.name}: {error}")
+    with explaining(args.csv):
+        how = args.time_format, args.decimal, args.encoding
+        hr = read_recording(args.csv, args.time, args.column, *how)
+        table = hr.fdpv.segment()
 
-    table = hr.fdpv.segment()
     columns = ["start", "duration", "n", "level", "std", "change", "p_adjusted", "significant"]
     print(
         table[columns].to_string(

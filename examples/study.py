@@ -2,15 +2,16 @@
 
     python examples/study.py [CSV --column rr_ms --on time_s --by subject]
 
-The CSV is a long table, as pandas writes it. Without one, the study is simulated.
+The CSV is a long table, with a header and a row for each sample. If a subject has several
+recordings, repeat the option: --by subject --by task. Without a file, the study is simulated.
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from recording import add_format_options, explaining, read_study
 
 import fdpv_accessor  # noqa: F401  (registers .fdpv)
 
@@ -34,30 +35,29 @@ def main() -> None:
     )
     parser.add_argument("csv", nargs="?", type=Path)
     parser.add_argument("--column", default="rr_ms", help="the column to segment")
-    parser.add_argument("--on", default="time_s", help="the column of times: numbers or ISO dates")
-    parser.add_argument("--by", default="subject", help="the column of subjects")
+    parser.add_argument("--on", default="time_s", help="the column of times")
+    parser.add_argument("--by", action="append", help="the column of subjects (default: subject)")
     parser.add_argument("--model", default="mean")
+    add_format_options(parser)
     parser.add_argument("--plot", type=Path, default=Path("study.png"), help="where to save it")
     args = parser.parse_args()
-    keys = {"on": args.on, "by": args.by}
-    try:
+    by = args.by or ["subject"]
+    keys = {"on": args.on, "by": by}
+    with explaining(args.csv):
         if args.csv is None:
             print("No file given: these data are simulated.")
             beats = simulate()
         else:
-            beats = pd.read_csv(args.csv, index_col=False).dropna(how="all")
-        if args.on in beats and not pd.api.types.is_numeric_dtype(beats[args.on]):
-            beats[args.on] = pd.to_datetime(beats[args.on], format="ISO8601")
+            how = args.time_format, args.decimal, args.encoding
+            beats = read_study(args.csv, args.on, args.column, by, *how)
         table = beats.fdpv.segment(args.column, model=args.model, progress=True, **keys)
-    except (OSError, TypeError, ValueError) as error:
-        sys.exit(f"Cannot segment {args.csv}: {error}")
 
     level = "level" if "level" in table else "mean"  # not every model has a level
-    columns = [args.by, "segment", "start", "n", level, "change", "significant", "n_outliers"]
+    columns = [*by, "segment", "start", "n", level, "change", "significant", "n_outliers"]
     print(table[columns].to_string(max_rows=20, float_format="{:.5g}".format))
     print("Subjects by their number of segments:")
-    print(table.groupby(args.by).size().value_counts().sort_index().to_string())
-    first = beats[beats[args.by].isin(beats[args.by].unique()[:PANELS])]
+    print(table.groupby(by).size().value_counts().sort_index().to_string())
+    first = beats[beats.groupby(by, sort=False).ngroup() < PANELS]
     first.fdpv.plot(table, **keys)[0].figure.savefig(args.plot, dpi=110)
     print(f"Saved the plot as {args.plot}")
 

@@ -80,3 +80,37 @@ def test_the_ride_has_its_efforts_and_rests():
     assert 10 < len(table) < 30
     assert (hr - hr.fdpv.fitted(table)).std() < hr.std() / 2.5
     assert 5 < len(hr.fdpv.segment(A="5min")) < len(table)
+
+
+@pytest.fixture
+def beats(rng):
+    """Intervals with a breathing rhythm whose power is 800 ms²."""
+    rr = 800 + 40 * np.sin(2 * np.pi * 0.2 * np.arange(400)) + rng.normal(0, 3, 400)
+    return pd.Series(rr.round(1), rr.cumsum() / 1000, name="rr")
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("time_min", 60), ("Time (ms)", 1e-3), (None, 1)])
+def test_hrv_finds_the_times_of_the_beats(name, seconds, beats, tmp_path):
+    beats.index = (beats.index / seconds).rename(name)
+    beats.to_csv(tmp_path / "rr.csv.gz", index=bool(name), header=bool(name))
+    done = run(tmp_path, "hrv.py", "rr.csv.gz")
+    assert done.returncode == 0, done.stderr
+    table = pd.read_csv(io.StringIO(done.stdout), sep=r"\s+", nrows=1)
+    assert table["power_hf"].iloc[0] == pytest.approx(800, rel=0.2)
+
+
+def test_hrv_refuses_times_that_do_not_fit_the_beats(beats, tmp_path):
+    beats.set_axis(beats.index / 60).rename_axis("time").to_csv(tmp_path / "rr.csv")
+    assert "Give its --time-unit" in run(tmp_path, "hrv.py", "rr.csv").stderr
+
+
+def test_a_study_of_several_recordings_for_each_subject(beats, tmp_path):
+    recording = beats.rename("RR_MS").rename_axis("TIME_S")
+    keys = [("1.1", "rest"), ("1.1", "walk"), ("1.10", "rest")]
+    study = pd.concat(dict.fromkeys(keys, recording), names=["SUBJECT", "TASK"])
+    study.to_csv(tmp_path / "study.csv", sep=";")
+    refusal = run(tmp_path, "study.py", "study.csv").stderr
+    assert "starts again" in refusal and "--by" in refusal and "Traceback" not in refusal
+    done = run(tmp_path, "study.py", "study.csv", "--by", "subject", "--by", "task")
+    assert done.returncode == 0, done.stderr
+    assert [tuple(line.split()[1:3]) for line in done.stdout.splitlines()[1:4]] == keys

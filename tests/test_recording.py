@@ -1,9 +1,13 @@
-"""The reader behind examples/heartbeat.py, on files as people save them."""
+"""The reader behind the examples, on files as people save them."""
+
+import bz2
+import gzip
+import lzma
 
 import numpy as np
 import pandas as pd
 import pytest
-from recording import read_recording
+from recording import read_recording, read_study
 
 CLEAN = "time,hr\n2026-03-14 09:00:00,70\n2026-03-14 09:00:01,71.5\n2026-03-14 09:00:02,\n"
 EXPECTED = pd.Series([70, 71.5, np.nan], pd.date_range("2026-03-14 09:00", periods=3, freq="s"))
@@ -134,3 +138,97 @@ def test_the_end_of_summer_time(day, offset, tmp_path):
     text = f"time,hr\n{day}02:59:59{offset.format(2)},60\n{day}02:00:00{offset.format(1)},61\n"
     expected = pd.date_range("2019-10-27 00:59:59Z", periods=2, freq="s")
     assert read(tmp_path, text).index.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
+def test_a_compressed_file(suffix, module, tmp_path):
+    (tmp_path / f"hr.csv.{suffix}").write_bytes(module.compress(CLEAN.encode()))
+    assert read_recording(tmp_path / f"hr.csv.{suffix}").iloc[1] == 71.5
+
+
+@pytest.mark.parametrize("name", ["hr.csv.zip", "hr.xlsx", "ride.fit.gz"])
+def test_other_formats_are_not_blamed_on_the_encoding(name, tmp_path):
+    (tmp_path / name).write_bytes(b"PK\x03\x04\xff")
+    with pytest.raises(ValueError, match="is not text"):
+        read_recording(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "812.5\n790\n",
+        "8.125e+02\n7.9e+02\n",
+        "rr\n812.5\n\n790\n",
+        "rr\nms\n812.5\n790\n",
+        "RR (ms)\r\n812,5\r\n790\r\n",
+        'Monday, at rest\n"intervals",\n"812.5",\nNA\n790,\n',
+    ],
+)
+def test_a_file_of_intervals_alone(text, tmp_path):
+    assert read(tmp_path, text, needs_times=False).to_dict() == {0: 812.5, 1: 790}
+    with pytest.raises(ValueError, match="one column, and no times"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("first", ["about 800", "#DIV/0!", "800 ms"])
+def test_a_faulty_first_interval_is_not_taken_for_a_title(first, tmp_path):
+    with pytest.raises(ValueError, match=r"line 2.*is not a number"):
+        read(tmp_path, f"rr\n{first}\n812\n790\n", needs_times=False)
+
+
+def test_times_alone_are_not_taken_for_intervals(tmp_path):
+    with pytest.raises(ValueError, match="'time_s', only rises"):
+        read(tmp_path, "\n".join(["time_s", *map(str, range(1200))]), needs_times=False)
+
+
+@pytest.mark.parametrize("cells", [("1,037.5", "800.5"), ("1.037,5", "800,5")])
+def test_the_last_mark_is_the_decimal_one(cells, tmp_path):
+    text = "time;rr\n1;{}\n2;{}\n".format(*cells)
+    assert read(tmp_path, text).tolist() == [1037.5, 800.5]
+
+
+def test_two_columns_are_not_taken_for_decimals(tmp_path):
+    with pytest.raises(ValueError, match="no header"):
+        read(tmp_path, "My ride\n1,70\n2,71\n", needs_times=False)
+    assert read(tmp_path, "s,hr\n1,70\n2,71\n", time="s").tolist() == [70, 71]
+
+
+STUDY = "subject,time_s,rr_ms\n2,0.5,800\n2,1.5,810.5\n1.1,0.5,700\n1.10,0.5,600\n"
+
+
+def study(tmp_path, text, on="time_s", column="rr_ms"):
+    (tmp_path / "study.csv").write_text(text, "utf-8")
+    return read_study(tmp_path / "study.csv", on, column, ["subject"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        STUDY,
+        STUDY.replace(",", "\t"),
+        STUDY.replace(",", ";").replace(".5", ",5"),
+        STUDY.replace(",", " , "),
+        STUDY.upper(),
+        STUDY.replace("time_s", "Time s"),
+        "A study, of rest\n\n" + STUDY + ",,\n",
+    ],
+)
+def test_a_study_as_people_save_it(text, tmp_path):
+    beats = study(tmp_path, text)
+    assert beats.to_dict("list") == {
+        "subject": ["2", "2", "1.1", "1.10"],
+        "time_s": [0.5, 1.5, 0.5, 0.5],
+        "rr_ms": [800, 810.5, 700, 600],
+    }
+    assert beats["subject"].cat.categories.tolist() == ["2", "1.1", "1.10"]
+
+
+@pytest.mark.parametrize("blank", ["", "  ", '" "', "NA"])
+def test_a_row_with_no_subject_is_refused(blank, tmp_path):
+    with pytest.raises(ValueError, match=r"line 3.*has no 'subject'"):
+        study(tmp_path, STUDY.replace("2,1.5", f"{blank},1.5"))
+
+
+def test_each_subject_has_a_clock_of_its_own(tmp_path):
+    text = "subject,t,2m\na,20:00:00,1\na,20:00:01,2\nb,06:00:00,3\n"
+    assert study(tmp_path, text, "t", "2m")["t"].dt.seconds.tolist() == [72000, 72001, 21600]

@@ -2,6 +2,7 @@
 
 import dask
 import dask.dataframe as dd
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -202,3 +203,116 @@ def test_empty_dimensions(shape, model):
         ds = version.fdpv.segment(model=model).compute()
         assert ds["n_segments"].values.tolist() == [0] * shape[1]
         assert version.fdpv.fitted(ds).shape == version.fdpv.outliers().shape == shape
+
+
+def with_nanoseconds(freq):
+    return pd.date_range("2000-01-01 00:00:00.000000001", periods=1000, freq=freq)
+
+
+AXES = TIMES | {
+    "ns": pd.date_range("2000", periods=1000, unit="ns"),
+    "odd ns": with_nanoseconds("1001ns"),
+    "elapsed ns": pd.timedelta_range(0, periods=1000, freq="D", unit="ns"),
+    "noleap": xr.date_range("2000", periods=1000, freq="7s", calendar="noleap", use_cftime=True),
+}
+CLASSIC = [{"format": "NETCDF4_CLASSIC"}, {"format": "NETCDF3_64BIT"}, {"engine": "scipy"}]
+
+
+@pytest.mark.parametrize("how", CLASSIC, ids=str)
+@pytest.mark.parametrize("time", AXES)
+@pytest.mark.parametrize("lazy", [False, True])
+def test_results_survive_classic_netcdf(time, lazy, how, tmp_path):
+    array = grid("slope", AXES[time])
+    source = array.chunk(lat=1) if lazy else array
+    ds = source.fdpv.segment(model="slope", continuous=True, max_segments=4)
+    ds.to_netcdf(tmp_path / "segments.nc", **how)
+    loaded = xr.load_dataset(tmp_path / "segments.nc", decode_timedelta=True)
+    cell, real = {"lat": 1, "lon": 0}, {"segment": slice(3)}
+    xr.testing.assert_equal(loaded[cell][list(ds)].isel(real), ds[cell].isel(real))
+    xr.testing.assert_allclose(array.fdpv.fitted(loaded), array.fdpv.fitted(ds))
+    xr.testing.assert_equal(array.fdpv.labels(loaded), array.fdpv.labels(ds))
+    assert "boundary" in array[cell].fdpv.plot(loaded[cell]).get_legend_handles_labels()[1]
+
+
+def test_years_of_nanoseconds_are_stored_as_exactly_as_the_axis(tmp_path):
+    array = grid(time=with_nanoseconds("D"))
+    ds = array.fdpv.segment()
+    ds.to_netcdf(tmp_path / "exact.nc")
+    xr.testing.assert_equal(xr.load_dataset(tmp_path / "exact.nc")["start"], ds["start"])
+    array["time"].encoding = {"units": "days since 2000-01-01", "dtype": "float64"}
+    array.fdpv.segment().to_netcdf(tmp_path / "classic.nc", format="NETCDF4_CLASSIC")
+    error = xr.load_dataset(tmp_path / "classic.nc")["start"] - ds["start"]
+    assert abs(error / np.timedelta64(1, "us")).max() < 1
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day", "noleap"])
+def test_a_file_marks_its_padding_as_missing(calendar, tmp_path):
+    attrs = {"units": "hours since 2000-01-01", "calendar": calendar}
+    array = grid(time=("time", np.arange(1000), attrs))
+    ds = array.fdpv.segment()
+    ds.to_netcdf(tmp_path / "segments.nc")
+    padding = (ds["segment"] >= ds["n_segments"]).transpose(*ds["n"].dims).values
+    with netCDF4.Dataset(tmp_path / "segments.nc") as file:
+        for name in ("n", "n_outliers", "start_pos", "stop_pos", "start", "end", "mean"):
+            np.testing.assert_array_equal(file[name][:].mask, padding, name)
+    loaded = xr.load_dataset(tmp_path / "segments.nc")
+    assert all(pd.isna(date) or date.year < 1500 for date in loaded["start"].values[padding])
+    xr.testing.assert_equal(array.fdpv.fitted(loaded), array.fdpv.fitted(ds))
+
+
+@pytest.mark.parametrize("units", ["degC", "K", "degrees_Celsius", "°F", "Celsius"])
+def test_differences_of_temperature_say_so(units, model):
+    array = grid(model).assign_attrs(units=units)
+    ds = array.fdpv.segment(model=model)
+    marked = {name for name in ds if "units_metadata" in ds[name].attrs}
+    own = {"mean": [], "slope": ["slope", "slope_se", "jump"], "variance": ["noise_std"]}[model]
+    assert marked >= {"std", "change", "change_se", *own}
+    assert not marked & {"mean", "level", "intercept", "p_value", "start"}
+    for difference in (ds["change"], array.fdpv.derivative(20, model=model)):
+        assert difference.attrs["units_metadata"] == "temperature: difference"
+    assert array.fdpv.fitted(ds).attrs == {"units": units}
+
+
+def test_levels_keep_what_the_data_say_of_their_temperature():
+    ds = grid().assign_attrs(units_metadata="temperature: on_scale").fdpv.segment()
+    assert ds["level"].attrs["units_metadata"] == "temperature: on_scale"
+    assert ds["std"].attrs["units_metadata"] == "temperature: difference"
+    assert grid().assign_attrs(units="kg").fdpv.segment()["change"].attrs == {"units": "kg"}
+
+
+def test_coordinates_name_no_bounds_that_are_not_there():
+    array = grid()
+    array["lat"].attrs["bounds"] = "lat_bnds"
+    array["lon"].encoding["bounds"] = "lon_bnds"
+    ds = array.fdpv.segment()
+    assert ds["lat"].attrs == {"units": "degrees_north"}
+    assert "bounds" not in ds["lon"].encoding
+    assert (array["lat"].attrs["bounds"], array["lon"].encoding["bounds"]) == (
+        "lat_bnds",
+        "lon_bnds",
+    )
+
+
+def test_times_for_each_cell_are_refused_with_a_way_that_works():
+    values = [example(seed=seed).to_numpy() for seed in range(2)]
+    array = xr.DataArray(values, {"subject": ["a", "b"], "time": np.arange(1000)})
+    times = pd.DataFrame({"subject": ["a", "b"], "start": [300, 700]})
+    starts = times.set_index("subject")["start"]
+    forms = [times, starts, starts.to_xarray(), starts.to_dict(), np.array([[300], [700]])]
+    for at in (*forms, array.fdpv.segment(), array.fdpv.segment()["start"]):
+        with pytest.raises(ValueError, match=r"one list of times.*on='time', by=\['subject'\]"):
+            array.fdpv.segment(at=at)
+    frame = array.to_dataframe("value").reset_index()
+    table = frame.fdpv.segment("value", on="time", by=["subject"], at=times)
+    assert table["start"].tolist() == [0, 300, 0, 700]
+    shared = array.fdpv.segment(at=times[["start"]])
+    assert shared["start"].values.tolist() == [[0, 300, 700]] * 2
+    with pytest.raises(TypeError, match=r"list of times, not a dict.*`by`"):
+        frame.fdpv.segment("value", on="time", by="subject", at=starts.to_dict())
+
+
+def test_plsc_points_to_segment_for_its_options():
+    with pytest.raises(TypeError, match=r"segment\(period=\.\.\.\), or pass a sine"):
+        grid().fdpv.plsc(period="1 year")
+    with pytest.raises(TypeError, match=r"Use segment\(max_gap=\.\.\.\)\."):
+        example().fdpv.plsc(max_gap="5s")

@@ -29,12 +29,12 @@ from ..kernels.published import VARIANCE
 from ..models.base import Unit
 from ..request import Request
 from ..results import rowwise
-from ..results.bounds import fit_options, require_table
+from ..results.bounds import fit_options, require_table, skips_samples
 from ..results.table import settings_record
 from .grid import Grid
-from .padded import POSITIONS, bounds_of, dtypes_of, lazy_room, padded_segments
+from .padded import COUNTS, POSITIONS, bounds_of, dtypes_of, lazy_room, padded_segments
 from .series import SeriesAccessor
-from .units import attributes, time_encoding, unit_of
+from .units import attributes, encoding_of, kept_coordinates, unit_of, with_early_padding
 
 
 @xr.register_dataarray_accessor("fdpv")  # type: ignore[no-untyped-call]
@@ -219,12 +219,10 @@ class DataArrayAccessor:
         """
         grid = Grid(self._array, dim, exog=options.get("exog"), weights=options.get("weights"))
         parts = _positions(grid, table)
-        own = replace(
-            fit_options("fitted", table, options, grid.blank().exog), exog=None, weights=None
-        )
+        own = replace(fit_options("fitted", table, options, grid.blank()), exog=None, weights=None)
         Request(grid.blank(), own)
         result = grid.per_sample(partial(_fitted, own, tuple(parts)), float, *parts.values())
-        return result.assign_attrs(unit_of(Unit(1), grid, own))
+        return result.assign_attrs(unit_of(Unit(1), grid, own, on_scale=True))
 
     def labels(
         self, table: xr.Dataset, dim: Hashable | None = None, *, of: Numbering = "segment"
@@ -369,8 +367,32 @@ def _positions(grid: Grid, table: xr.Dataset) -> dict[str, xr.Variable]:
     return {name: grid.alike(part.variable) for name, part in zip(names, parts, strict=True)}
 
 
+def _shared_times(grid: Grid, at: Any) -> Any:
+    """The times in `at`, which all cells share. Refuses times that are meant for some cells."""
+    if isinstance(at, pd.DataFrame):
+        names = [*at.columns, *at.index.names]
+    elif isinstance(at, pd.Series):
+        names = list(at.index.names)
+    else:
+        names = list(getattr(at, "dims", ()))
+    cells = {*grid.array.dims, *grid.array.coords} - {grid.dim}
+    for_cells = any(name in cells for name in names)
+    if isinstance(at, pd.DataFrame | xr.Dataset) and "start" in at and not for_cells:
+        at = at["start"]
+    if for_cells or isinstance(at, Mapping) or getattr(at, "ndim", 1) > 1:
+        keys = [name for name in grid.array.dims if name != grid.dim]
+        raise ValueError(
+            "at must be one list of times here, since all cells of a DataArray share them. To give "
+            "each cell its own, use array.to_dataframe('value').reset_index().fdpv.segment("
+            f"'value', on={grid.dim!r}, by={keys}, at=times), where times is a DataFrame with the "
+            f"columns {[*keys, 'start']}."
+        )
+    return at
+
+
 def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Dataset:
-    timeline, options = grid.cells.timeline, replace(options, exog=None, weights=None)
+    timeline = grid.cells.timeline
+    options = replace(options, exog=None, weights=None, at=_shared_times(grid, options.at))
     room = None if max_segments is None else count("max_segments", max_segments, 1)
     request = Request(grid.blank(), options)  # raises now what a lazy result would when computed
     if room is None and grid.cells.lazy:
@@ -388,12 +410,12 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
     )
     own = attributes(grid, request.model)
     order = [name for name in grid.array.dims if name != grid.dim]
-    variables = {
-        name: xr.Variable(
-            array.dims, array.data, own.get(name), time_encoding(name, array, timeline)
-        ).transpose(*order, ...)
-        for name, array in zip(dtypes, arrays, strict=True)
-    }
+    variables = {}
+    for name, array in zip(dtypes, arrays, strict=True):
+        variable = xr.Variable(
+            array.dims, array.data, own.get(name), encoding_of(name, array, grid)
+        )
+        variables[name] = with_early_padding(variable, grid).transpose(*order, ...)
     # netCDF has no None and no booleans, and hands back a list of one as a scalar.
     record = settings_record(request) | {"joint": str(grid.channels[0]) if grid.channels else None}
     attrs = {
@@ -405,9 +427,5 @@ def _dataset(grid: Grid, options: Options, max_segments: int | None) -> xr.Datas
         for name, value in record.items()
         if value is not None
     }
-    result = xr.Dataset(
-        variables,
-        grid.array.coords.to_dataset().drop_dims([grid.dim], errors="ignore").coords,
-        attrs,
-    )
+    result = xr.Dataset(variables, kept_coordinates(grid), attrs)
     return result.assign_coords(segment=np.arange(result.sizes["segment"]))

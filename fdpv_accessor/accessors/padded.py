@@ -17,9 +17,20 @@ from ..request import Request
 from ..results.bounds import Bounds, read_bounds
 from ..results.table import LABELS, column_names, labelled
 
-# The variables that say where segments lie, and where their lines meet.
-POSITIONS = ("start_pos", "stop_pos", "slope", "jump", "start", "knot", "state")
-_COUNTS = ("n", "n_outliers", "start_pos", "stop_pos")
+# The variables that say where segments lie, where their lines meet, and which have a curve.
+POSITIONS = (
+    "start_pos",
+    "stop_pos",
+    "slope",
+    "jump",
+    "start",
+    "knot",
+    "state",
+    "tau",
+    "tau_se",
+    "drift",
+)
+COUNTS = ("n", "n_outliers", "start_pos", "stop_pos")
 # A lazy result has room for this many segments, or for one per SAMPLES_PER_SEGMENT samples if
 # that is more. It then stays smaller than the data, unless the series are short.
 LAZY_SEGMENTS, SAMPLES_PER_SEGMENT = 32, 100
@@ -61,7 +72,7 @@ def dtypes_of(timeline: Timeline, model: Model, joint: bool) -> dict[str, Any]:
         dtypes["duration"] = timeline.between(none, none).dtype
     if "state" in dtypes:
         dtypes["state"] = np.int64
-    return dtypes | {"significant": bool} | dict.fromkeys((*_COUNTS, "n_segments"), np.int64)
+    return dtypes | {"significant": bool} | dict.fromkeys((*COUNTS, "n_segments"), np.int64)
 
 
 def padded_segments(options: Options, room: int | None, data: Data) -> tuple[NDArray[Any], ...]:

@@ -1,6 +1,7 @@
 """Known boundaries: from the labels in `at` to rows."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ from .values import shown
 
 def known_rows(timeline: Timeline, at: Any, groups: Ints | None = None) -> Ints:
     """The first arranged row from each label on, in its own group or else in every group."""
+    if isinstance(at, Mapping) or getattr(at, "ndim", 1) > 1:
+        raise TypeError(
+            f"at must be a list of times, not a {type(at).__name__} of several. To give each group "
+            "its own, segment a DataFrame with `by`, and pass a table of those keys and 'start'."
+        )
     labels = pd.Index(
         at
         if pd.api.types.is_list_like(at) and np.ndim(at)

@@ -243,6 +243,12 @@ def _as_json(value: Any) -> Any:
 def checked(method: str, known: Any, given: Mapping[str, Any], **own: Any) -> Options:
     """The `given` options of a method that takes those of the TypedDict `known`, and its `own`."""
     for name in given.keys() - known.__optional_keys__:
+        if method == "plsc" and name in SegmentOptions.__optional_keys__:
+            raise TypeError(
+                f"plsc() got an unexpected keyword argument {name!r}, which is an option of "
+                f"segment(). Use segment({name}=...)"
+                + (", or pass a sine and a cosine as exog." if name == "period" else ".")
+            )
         hints = difflib.get_close_matches(name, known.__optional_keys__, 1)
         raise TypeError(
             f"{method}() got an unexpected keyword argument {name!r}."

@@ -193,6 +193,7 @@ class Model(ABC):
     # What the paper's filtered derivative estimates for it, from `kernels.published`.
     estimate: ClassVar[int | None] = None
     change_unit: ClassVar[Unit] = DATA
+    strip: ClassVar[float] = 0.0  # the share of a plot's height that `draw` needs below the data
 
     def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
         self.options, self.axis, self.covariates = options, axis, covariates

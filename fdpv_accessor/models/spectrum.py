@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -31,7 +31,9 @@ POWER_FLOOR = 0.01
 FRAMES = Form(growth=1.5, drift=3.0, time_scale=4.0, shrinkage=0.6)
 # The table's spectra are Welch's, on frames of this many samples, or of eight periods of a band.
 WELCH_FRAME = 256
-BAND_COLOURS = ("#009e73", "#cc79a7", "#e69f00")
+BAND_COLOURS = ("#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+# Without bands, a plot shows this many octaves.
+SHOWN_OCTAVES = 3
 
 
 class Even(NamedTuple):
@@ -141,8 +143,32 @@ def _changing_powers(canvas: Canvas) -> dict[str, Floats]:
     spreads = np.log(powers + 1e-300).std(axis=0) if len(powers) else np.zeros(len(edges))
     return {
         f"periods of {1 / edges[k, 1]:g} to {1 / edges[k, 0]:g} samples": powers[:, k]
-        for k in np.sort(np.argsort(-spreads)[: len(BAND_COLOURS)])
+        for k in np.sort(np.argsort(-spreads)[:SHOWN_OCTAVES])
     }
+
+
+def _confine(twin: Any, strip: float) -> None:
+    """Keep the lines, ticks and legend of an axes within the lowest share of its height."""
+    low, high = twin.get_ylim()
+    middle, span = (low + high) / 2, max(high - low, 2.0)
+    low, high = middle - span / 2, middle + span / 2
+    twin.set_yticks(np.unique(np.round([low + 0.1 * span, high - 0.1 * span])))
+    # The lines take half of the strip. The intervals lie below them, and the legend above.
+    height = 2 * span / strip
+    bottom = low - 0.3 * span
+    twin.set_ylim(bottom, bottom + height)
+    twin.set_ylabel("power (dB)", y=strip / 2, fontsize="small")
+    legend = twin.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, strip),
+        ncols=len(twin.lines),
+        fontsize="x-small",
+        edgecolor="none",
+        borderaxespad=0,
+    )
+    legend.set_in_layout(False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 class Spectrum(Model):
@@ -154,20 +180,20 @@ class Spectrum(Model):
     one_at_a_time = True
     exact = False
     change_unit = Unit(per="dB")
+    strip = 0.35
 
     @classmethod
     def draw(cls, canvas: Canvas) -> None:
-        """The power of each band, or of the octaves that change most, on a second axis."""
+        """The power of each band, or of the octaves that change most, in a strip below the data."""
         names = [name for name in canvas.table if str(name).startswith("power_")]
         powers = {str(name): canvas.table[name].to_numpy(float) for name in names}
         twin = canvas.ax.twinx()
         x = canvas.x[np.column_stack([canvas.first, canvas.last])].reshape(-1)
         for k, (name, power) in enumerate((powers or _changing_powers(canvas)).items()):
             decibels = 10 * np.log10(np.where(power > 0, power, np.nan))
-            twin.plot(x, decibels.repeat(2), color=BAND_COLOURS[k % 3], label=name)
-        twin.set_ylabel("power (dB)")
-        for text in twin.legend(loc="lower right", fontsize="x-small").get_texts():
-            text.set_parse_math(False)
+            colour = BAND_COLOURS[k % len(BAND_COLOURS)]
+            twin.plot(x, decibels.repeat(2), color=colour, label=name)
+        _confine(twin, cls.strip)
 
     def check(self, timeline: Timeline) -> None:
         seconds, bands = self.axis.tick_seconds, self.options.bands

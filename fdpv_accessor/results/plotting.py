@@ -163,9 +163,11 @@ def plot_series(
             x[marked], y[marked].clip(*limits), "x", clip_on=False, in_layout=False, **style
         )
     if legend:
-        _draw_legend(ax)
+        _draw_legend(ax, 1 - model.strip)
     if len(marked):
         marks.set_ydata(y[marked].clip(*ax.get_ylim()))
+    if model.strip:
+        _make_room_below(ax, model.strip)
     if derivative is not False and len(valid) >= 4:
         # The constrained layout cannot place a divided axes.
         if own_figure:
@@ -189,10 +191,16 @@ def _limits(usual: Floats, every: Floats) -> tuple[float, float]:
     return float(near.min() - margin), float(near.max() + margin)
 
 
-def _draw_legend(ax: Axes) -> None:
+def _make_room_below(ax: Axes, share: float) -> None:
+    low, high = ax.get_ylim()
+    ax.set_yticks([tick for tick in MaxNLocator(4).tick_values(low, high) if low <= tick <= high])
+    ax.set_ylim(high - (high - low) / (1 - share), high)
+
+
+def _draw_legend(ax: Axes, room: float) -> None:
     """Inside the axes and above the data, where it meets no title at any size."""
     entries, box = len(ax.get_legend_handles_labels()[1]), ax.get_window_extent()
-    width, height = box.width / ax.figure.dpi, box.height / ax.figure.dpi
+    width, height = box.width / ax.figure.dpi, room * box.height / ax.figure.dpi
     columns = max(min(int(width / 0.95), entries), 1)
     ax.legend(
         loc="upper center",

@@ -92,6 +92,7 @@ class Pieces:
     variance: Floats
     own_variance: Floats
     own_df: Floats  # the degrees of freedom of the latter
+    curved: Flags | None = None  # which ones approach their level, if a stored table has settled it
 
     def __post_init__(self) -> None:
         whole, outliers, self.robust = self.whole, self.clean.outliers, self.clean.robust

@@ -26,6 +26,8 @@ ROUNDS = (16, 128)
 CLEAR_GAP = 3.0
 # Nor unless the segment lasts this many time constants, by which 86% of the gap is closed.
 LEAST_TAUS = 2.0
+# One time constant is enough if its standard error is under this share of it.
+SURE_TAU = 0.05
 TIME = Unit(per="time")
 
 
@@ -113,15 +115,22 @@ class Response(Model):
     def fit(self, pieces: Pieces) -> Columns:
         given = pieces.values, pieces.clock, pieces.cuts
         fits = Approaches.of(*given, self.options.creeps)
-        noise = _residual_noise(fits.residuals(*given), pieces.cuts, pieces.opens, pieces.robust)
+        residuals = fits.residuals(*given)
+        sensor = pieces.clean.local
+        noise = _residual_noise(residuals, pieces.cuts, pieces.opens, pieces.robust, sensor)
         covariances = fits.unit_covariances() * noise[:, None, None]
         tau_variance = covariances[:, 2, 2] / fits.gap**2
         clear = fits.gap**2 > CLEAR_GAP**2 * noise * fits.gap_variances()
         # Otherwise the curve may be a line, whose plateau could be anywhere.
         clear &= (tau_variance < 1) & (pieces.n >= self.least_size)
-        if self.options.creeps:
-            clear &= LEAST_TAUS * fits.tau < pieces.clock[pieces.cuts[1:] - 1] - fits.since
-        level, drift = np.where(clear, fits.level, pieces.means), fits.drift * clear
+        taus = (pieces.clock[pieces.cuts[1:] - 1] - fits.since) / fits.tau
+        # No tau longer than the segment is tried, so one that reaches it is only a bound.
+        sure = (tau_variance < SURE_TAU**2) & (taus > 1 + SURE_TAU)
+        clear &= sure | (taus > LEAST_TAUS)
+        if pieces.curved is not None:
+            clear = pieces.curved
+        level = np.where(clear, fits.level, pieces.means)
+        drift = np.where(clear & (fits.drift != 0), fits.drift, 0.0)
         tau = np.where(clear, fits.tau, np.nan) * (self.axis.tick_seconds or 1.0)
 
         # Where each segment was heading when the next began.
@@ -181,7 +190,8 @@ def _noises(fits: list[Approaches], signal: Signal, clock: Floats, at: Ints) -> 
     opens, total = np.isin(at[:-1], signal.offsets), np.zeros(len(at))
     for values, fit in zip(signal.channels, fits, strict=True):
         residuals = fit.residuals(values, clock, at)
-        total[:-1] += _residual_noise(residuals, at, opens, not signal.white)
+        sensor = LocalNoise(values, signal.blocks)
+        total[:-1] += _residual_noise(residuals, at, opens, not signal.white, sensor)
     return total / len(signal.channels)
 
 
@@ -212,11 +222,15 @@ def _without_repeats(found: Boundaries, signal: Signal, clock: Floats) -> Bounda
         apart = _fits(signal, clock, found.at)
 
 
-def _residual_noise(residuals: Floats, cuts: Ints, opens: Flags, robust: bool) -> Floats:
+def _residual_noise(
+    residuals: Floats, cuts: Ints, opens: Flags, robust: bool, sensor: LocalNoise
+) -> Floats:
     """The long-run variance that the curves leave in each segment."""
     offsets = np.append(cuts[:-1][opens], cuts[-1])
     residuals = frozen(residuals.clip(-LARGEST, LARGEST, out=residuals))
-    signal = Signal.of(LocalNoise(residuals, Blocks(offsets)), Form(), white=not robust)
+    # Residuals hide the sensor's rounding, so a run of equal values would seem to have no noise.
+    local = LocalNoise(residuals, Blocks(offsets), sensor)
+    signal = Signal.of(local, Form(), white=not robust)
     curves = noise_within(signal, Cuts(cuts, np.append(opens, True))).curves
     # The three parameters take up the slowest scales, so the noise is read an octave or two below.
     variance = curves.at(opens.cumsum() - 1, np.maximum(np.diff(cuts) / 4, 1)).variance

@@ -1,7 +1,7 @@
 """`DataArray.fdpv`."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -253,7 +253,7 @@ class DataArrayAccessor:
         parts = _positions(grid, table)
         rowwise.check_numbering(of, "state" in parts)
         return grid.per_sample(
-            partial(_labels, of, tuple(parts)), np.int64, *parts.values()
+            partial(_labels, of, skips_samples(table), tuple(parts)), np.int64, *parts.values()
         ).rename(of)
 
     def plot(
@@ -318,6 +318,8 @@ class DataArrayAccessor:
                 .query("start_pos >= 0")
                 .reset_index()
             )
+            # A file's `_FillValue` has made floats of them.
+            rows = rows.astype({name: np.int64 for name in COUNTS if name in rows})
             rows.attrs = {
                 name: value for name, value in table.attrs.items() if name not in ("A", "windows")
             }
@@ -342,8 +344,10 @@ def _fitted(
     return rowwise.fitted(data, options, bounds_of(data, dict(zip(names, parts, strict=True))))
 
 
-def _labels(of: str, names: tuple[str, ...], data: Data, *parts: NDArray[Any]) -> NDArray[Any]:
-    return rowwise.labels(data, bounds_of(data, dict(zip(names, parts, strict=True))), of)
+def _labels(
+    of: str, may_lack: bool, names: tuple[str, ...], data: Data, *parts: NDArray[Any]
+) -> NDArray[Any]:
+    return rowwise.labels(data, bounds_of(data, dict(zip(names, parts, strict=True)), may_lack), of)
 
 
 def _positions(grid: Grid, table: xr.Dataset) -> dict[str, xr.Variable]:

@@ -24,7 +24,14 @@ from ..inputs.values import shown
 from ..kernels.jit import Ints
 from ..request import Request
 from ..results import rowwise
-from ..results.bounds import Bounds, covariates_of, fit_options, read_bounds, require_table
+from ..results.bounds import (
+    Bounds,
+    covariates_of,
+    fit_options,
+    read_bounds,
+    require_table,
+    skips_samples,
+)
 from ..results.table import column_names, labelled, nullable_labels, settings_record
 from .clocks import refuse_other_clock
 from .series import bounds_in
@@ -55,8 +62,8 @@ class DataFrameAccessor:
         Parameters
         ----------
         columns : label or list of labels, optional
-            The columns to segment. By default, all numeric columns that are not named in `on`, `by`
-            or `exog`.
+            The columns to segment. By default, all numeric columns that are not named in `on`,
+            `by`, `exog` or `weights`.
         on : label, optional
             A column that holds the time. By default, the index is used.
         by : label or list of labels, optional
@@ -70,9 +77,9 @@ class DataFrameAccessor:
         progress : bool, default False
             Show a progress bar.
         **options
-            Any option of :meth:`.Series.fdpv.segment`. Three of them take more forms here:
+            Any option of :meth:`.Series.fdpv.segment`. Some of them take more forms here:
 
-            - `exog` may be the names of columns.
+            - `exog` may be the names of columns, and `weights` the name of one.
             - `min_change` may be a dict with a limit for each column.
             - `at` may be a DataFrame with the `by` keys and a column `start`, which gives each
               group its own boundaries.
@@ -182,8 +189,8 @@ class DataFrameAccessor:
             The groups that the table was made with, if there were any.
         on, period, exog, weights, time_unit
             The values that the table was made with. By default they are read from ``table.attrs``,
-            so you need them only if the table has lost those, or if the covariates are not columns
-            of this DataFrame.
+            so you need them only if the table has lost those, or if the covariates or the weights
+            were not given as names of columns.
 
         Returns
         -------
@@ -199,7 +206,7 @@ class DataFrameAccessor:
         [70.0, 120.0]
         """
         study, bounds, _ = self._bounded(table, on, by, options=options)
-        own = fit_options("fitted", table, options, study.data.exog)
+        own = fit_options("fitted", table, options, study.data)
         return self._like(rowwise.fitted(study.data, own, bounds).T, study)
 
     def labels(
@@ -280,7 +287,7 @@ class DataFrameAccessor:
                 f"regression() fits one series, but there are {study.data.series}. Name one "
                 "variable with columns=, and select the rows of one group."
             )
-        own = fit_options("regression", table, options, study.data.exog)
+        own = fit_options("regression", table, options, study.data)
         return regress(study.data, own, bounds, k, boundary, study.variables[0])
 
     def plot(
@@ -330,7 +337,7 @@ class DataFrameAccessor:
         if table is None:
             table = self.segment(columns, on=on, by=by, **options)
         study, _, series = self._bounded(table, on, by, columns, options)
-        own = fit_options("plot", table, options, study.data.exog)
+        own = fit_options("plot", table, options, study.data)
         groups, variables = study.data.timeline.groups, len(study.variables)
         # Many variables with no groups are a study too, and are wrapped like one.
         stack = (
@@ -370,6 +377,13 @@ class DataFrameAccessor:
             [names[name] for name in recorded] if recorded and set(recorded) <= set(names) else None
         )
 
+    def _weights(self, table: pd.DataFrame, options: FitOptions) -> Any:
+        """The user's, or else the column that the table was made with."""
+        if options.get("weights") is not None:
+            return options["weights"]
+        names = {str(name): name for name in self._frame.columns}
+        return names.get(table.attrs.get("weights_column"))
+
     def _bounded(
         self,
         table: pd.DataFrame,
@@ -393,10 +407,12 @@ class DataFrameAccessor:
                 None,
             )
         exog = None if options is None else self._covariates(table, options)
-        study = Study(self._frame, columns, on, by, False, exog, (options or {}).get("weights"))
+        weights = None if options is None else self._weights(table, options)
+        study = Study(self._frame, columns, on, by, False, exog, weights)
         series = study.series_of(table)
         rows = table[series >= 0]
-        bounds = read_bounds(study.data, rows, series[series >= 0])
+        may_lack = options is None and skips_samples(table)  # labels are not given the weights
+        bounds = read_bounds(study.data, rows, series[series >= 0], may_lack)
         if table.attrs.get("on", False) != (None if on is None else str(on)):
             refuse_other_clock(self._frame, study, rows, series[series >= 0], on, by)
         return study, bounds, series
@@ -441,4 +457,6 @@ def _table(
     if timeline.groups > 1 and len(study.variables) > 1:
         table = table.take(np.argsort(group, kind="stable")).reset_index(drop=True)
     table.attrs = settings_record(request) | {"on": None if on is None else str(on)}
+    if study.weights_name is not None:
+        table.attrs["weights_column"] = study.weights_name
     return table

@@ -119,8 +119,8 @@ def padding(dtype: Any, timeline: Timeline) -> Any:
     return "NaT" if kind in "mM" else np.nan if kind == "f" else False if kind == "b" else -1
 
 
-def bounds_of(data: Data, parts: dict[str, NDArray[Any]]) -> Bounds:
+def bounds_of(data: Data, parts: dict[str, NDArray[Any]], may_lack: bool = False) -> Bounds:
     real = parts["start_pos"] >= 0
     return read_bounds(
-        data, {name: part[real] for name, part in parts.items()}, np.nonzero(real)[0]
+        data, {name: part[real] for name, part in parts.items()}, np.nonzero(real)[0], may_lack
     )

@@ -444,7 +444,7 @@ class SeriesAccessor:
     ) -> tuple[Data, Options, Bounds]:
         data = self._data(options.get("exog"), options.get("weights"))
         bounds = bounds_in(data, table)
-        return data, fit_options(method, table, options, data.exog), bounds
+        return data, fit_options(method, table, options, data), bounds
 
     def _like(self, values: Any) -> pd.Series:
         return pd.Series(values, self._series.index, name=self._series.name, copy=False)

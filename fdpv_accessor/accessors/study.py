@@ -50,7 +50,11 @@ class Study:
             covariates = _as_list(frame, exog)
             exog = frame.iloc[:, _locate(frame, "exog", covariates)]
         taken = [on, *keys, *covariates]
-        if weights is not None and isinstance(weights, Hashable):
+        self.weights_name = None
+        if isinstance(weights, list) and len(weights) == 1 and weights[0] in frame:
+            (weights,) = weights
+        if weights is not None and pd.api.types.is_hashable(weights):
+            self.weights_name = str(weights)
             taken.append(weights)
             weights = frame.iloc[:, _locate(frame, "weights", [weights])[0]]
         selected = frame.iloc[:, _positions(frame, columns, taken)]

@@ -13,7 +13,14 @@ from .values import shown, to_numbers
 
 def aligned_weights(weights: Any, index: pd.Index) -> Floats:
     """A Series or an array of weights, as one row for the rows of `index`."""
-    if isinstance(weights, np.ndarray | list) and np.shape(weights) == (len(index),):
+    if isinstance(weights, pd.DataFrame) and weights.shape[1] == 1:
+        weights = weights.iloc[:, 0]
+    if isinstance(weights, np.ndarray | list | pd.Index | pd.api.extensions.ExtensionArray):
+        if np.shape(weights) != (len(index),):
+            raise ValueError(
+                f"weights has the shape {np.shape(weights)}, but the data have {len(index)} rows. "
+                "Give one weight for each row."
+            )
         weights = pd.Series(weights, index)
     if not isinstance(weights, pd.Series):
         raise TypeError(

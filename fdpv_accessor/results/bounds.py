@@ -9,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from ..batch.chunks import Data
-from ..inputs.covariates import Exog
 from ..inputs.options import FitOptions, Options, checked
 from ..inputs.stamps import TICK_SECONDS, read_stamps
 from ..inputs.timeline import Timeline
 from ..inputs.values import shown
-from ..kernels.jit import Floats, Ints
+from ..kernels.jit import Flags, Floats, Ints
 from ..models import model_of
 
 type Table = Mapping[str, Any] | pd.DataFrame
 
 
 class Stated(NamedTuple):
-    column: str  # "level" or "intercept"
+    column: str  # the model's own, such as "level" or "intercept"
     numbers: Floats  # that column, `mean`, `std` and `n_outliers` × segments
+    # Whether the same outliers must be found. Another release may have counted others.
+    strict: bool = True
 
 
 @dataclass
@@ -35,6 +36,8 @@ class Bounds:
     # What a table that has lost its `attrs` says of each, which may betray how it was made.
     stated: Stated | None = None
     state: Ints | None = None
+    # Which ones have a `tau`, in a table of responses with no `drift`. Other rules made that.
+    curved: Flags | None = None
 
 
 def covariates_of(table: Any) -> list[str]:
@@ -50,7 +53,7 @@ def covariates_of(table: Any) -> list[str]:
     return list(json.loads(recorded) if isinstance(recorded, str) else recorded)
 
 
-def fit_options(method: str, table: Any, given: Mapping[str, Any], exog: Exog | None) -> Options:
+def fit_options(method: str, table: Any, given: Mapping[str, Any], data: Data) -> Options:
     """The options that fit a table's segments as they were fitted: the user's, else its own."""
     record, names = table.attrs, list(table)
     own: dict[str, Any] = {"model": model_of(table).name, "noise": record.get("noise", "auto")}
@@ -65,7 +68,7 @@ def fit_options(method: str, table: Any, given: Mapping[str, Any], exog: Exog | 
         for name in ("min_size", "n_changes")
         if str(record.get(name)).isdigit()
     }
-    needed, offered = covariates_of(table), [] if exog is None else list(exog.names)
+    needed, offered = covariates_of(table), [] if data.exog is None else list(data.exog.names)
     if needed and (
         len(needed) != len(offered) or (len(needed) > 1 and set(needed) != set(offered))
     ):
@@ -73,7 +76,7 @@ def fit_options(method: str, table: Any, given: Mapping[str, Any], exog: Exog | 
             f"table was made with the covariates {needed}. Pass those to {method}() as exog."
         )
     own = {name: value for name, value in own.items() if given.get(name) is None}
-    if "weights" in record and given.get("weights") is None:
+    if "weights" in record and data.weights is None:
         raise ValueError(f"table was made with weights. Pass the same weights to {method}().")
     return replace(checked(method, FitOptions, given, **own), creeps="drift" in names)
 
@@ -128,8 +131,16 @@ def require_table(table: Any, kind: type = pd.DataFrame, keys: tuple[Any, ...] =
             raise ValueError(f"table has no {name!r}. Pass it as segment() returned it.")
 
 
-def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
-    """The bounds in `table`, whose rows belong to `series`. Refuses them unless they tile each."""
+def skips_samples(table: Table) -> bool:
+    """Whether it was made with weights or covariates, which may have left a series no sample."""
+    return bool({"weights", "exog"} & getattr(table, "attrs", {}).keys())
+
+
+def read_bounds(data: Data, table: Table, series: Ints, may_lack: bool = False) -> Bounds:
+    """The bounds in `table`, whose rows belong to `series`. Refuses them unless they tile each.
+
+    With `may_lack`, a series needs no rows even if it has values.
+    """
     timeline = data.timeline
     start, stop = (_whole_numbers(table[name], name) for name in ("start_pos", "stop_pos"))
     knots = _knots(table, timeline)
@@ -138,7 +149,7 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
 
     # A series with no valid sample has no rows in a table, and needs none.
     absent = np.flatnonzero((np.bincount(series, minlength=len(sizes)) == 0) & (sizes > 0))
-    if len(absent):
+    if len(absent) and not may_lack:
         _refuse_absent(data, absent, origins, sizes)
     real = np.arange(len(series) + len(absent)) < len(series)
     series, stop = np.append(series, absent), np.append(stop, sizes[absent])
@@ -168,7 +179,12 @@ def read_bounds(data: Data, table: Table, series: Ints) -> Bounds:
             np.nan_to_num(_numbers(table["state"], "state"), nan=-1), np.full(len(absent), -1)
         )
         state = state[order].astype(np.int64)
-    return Bounds(cuts, np.where(real, segment, -1), np.where(opens, np.nan, knots), stated, state)
+    curved = None
+    if "tau" in table and "tau_se" in table and "drift" not in table:
+        curved = np.append(np.isfinite(_numbers(table["tau"], "tau")), np.zeros(len(absent), bool))
+        curved = curved[order]
+    segment, knots = np.where(real, segment, -1), np.where(opens, np.nan, knots)
+    return Bounds(cuts, segment, knots, stated, state, curved)
 
 
 def _stated(table: Table, rows: Ints) -> Stated | None:
@@ -177,6 +193,8 @@ def _stated(table: Table, rows: Ints) -> Stated | None:
         return None
     model = model_of(table)
     column = "intercept" if "intercept" in model.telling else "level"
+    if model.fits_level_only:  # it has no level, but its last column leaves out the same outliers
+        column = model.telling[-1]
     names = [column, "mean", "std", "n_outliers"]
     if not {"significant", *names} <= set(table):
         return None
@@ -203,7 +221,13 @@ def _whole_numbers(column: Any, name: str) -> Ints:
 
 def _refuse_absent(data: Data, absent: Ints, origins: Ints, sizes: Ints) -> None:
     timeline = data.timeline
-    valid = timeline.valid(data.values[:, timeline.original(np.arange(len(timeline.index)))])
+    rows = timeline.original(np.arange(len(timeline.index)))
+    valid = timeline.valid(data.values[:, rows])
+    for x in [
+        *(data.exog.values if data.exog else ()),
+        *([] if data.weights is None else [data.weights]),
+    ]:
+        valid = valid & np.isfinite(x[:, rows])
     if (has_data := np.logical_or.reduceat(valid.reshape(-1), origins)[absent]).any():
         first = int(absent[has_data][0])
         raise ValueError(

@@ -1,7 +1,9 @@
 """The array-level functions that give a result for each row."""
 
+import itertools
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +18,11 @@ from ..models.mean import Mean
 from ..prepare import Prepared, prepare, refitted
 from ..request import Request
 from .bounds import Bounds, Stated
+
+# Means are the same within this share of a segment's spread, since a file may have rounded them.
+SAME_MEAN = 2e-4
+# The options that bear on what is an outlier, in each form that gives other ones.
+OUTLIER_RULES: tuple[dict[str, Any], ...] = ({}, {"min_size": 1}, {"min_size": 2}, {"n_changes": 1})
 
 
 def _fitted_to(
@@ -40,8 +47,11 @@ def _as_stated(prepared: Prepared, cuts: Ints, fits: Columns, stated: Stated, jo
     (fit, mean, std), spikes = stated.numbers[:3] * scales, stated.numbers[3]
     rounding = 1e-12 * (np.abs(mean) + np.nan_to_num(std))
     outliers = ragged.lengths_of(prepared.clean.outliers.places.searchsorted(cuts))
-    same = (np.abs(ragged.moments(raw.values, cuts)[0] - mean) <= rounding) & (outliers == spikes)
+    distance = np.abs(ragged.moments(raw.values, cuts)[0] - mean)
+    same = distance <= rounding + SAME_MEAN * np.nan_to_num(std)
     wrong = np.abs(fits[stated.column] - fit) > 1e-3 * std + 1e3 * rounding
+    if not stated.strict:
+        same &= (distance <= rounding) & (outliers == spikes)
     model = prepared.request.model
     if (
         model.linear
@@ -52,7 +62,7 @@ def _as_stated(prepared: Prepared, cuts: Ints, fits: Columns, stated: Stated, jo
         # With nothing taken out, the two are one number. Even whole turns of a cycle part them.
         wrong |= (spikes == 0) & (np.abs(fit - mean) > 0)
     wrong &= same.all() or not joined  # lines that meet affect each other
-    return not (same & wrong).any()
+    return not (same & (wrong | (outliers != spikes))).any()
 
 
 class _OtherFit(Exception):
@@ -63,11 +73,19 @@ def options_as_stated(data: Data, options: Options, bounds: Bounds) -> Options:
     """Those that give a table's own numbers again. It may have kept the outliers in its fit."""
     if bounds.stated is None:
         return options
-    for own in (options, replace(options, noise="iid")):
+    noises = [options, replace(options, noise="iid")]
+    lenient = replace(bounds, stated=bounds.stated._replace(strict=False))
+    trials = [
+        (replace(own, **rule), bounds) for rule, own in itertools.product(OUTLIER_RULES, noises)
+    ]
+    for own, held in [*trials, *((own, lenient) for own in noises)]:
         with suppress(_OtherFit):
-            _fitted(data, own, bounds)
+            _fitted(data, own, held)
             return own
-    if options.period or (data.exog and not MODELS[options.model].regresses):
+    model = MODELS[options.model]
+    if model.fits_level_only:
+        return options  # its column may have been defined otherwise when the table was made
+    if options.period or (data.exog and not model.regresses):
         return options  # a background that was given anew need not be the table's
     raise ValueError(
         f"table was made from these data, but its {bounds.stated.column!r} is weighted, or net of "
@@ -118,7 +136,7 @@ def fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fal
 
 
 def _fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = False) -> Floats:
-    if MODELS[options.model].fits_level_only:
+    if MODELS[options.model].fits_level_only and bounds.stated is None:
         options = replace(options, model=Mean.name, bands=None)
     request, timeline = Request(data, options), data.timeline
     model = request.model
@@ -140,7 +158,10 @@ def _fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fa
             if model.needs_time:
                 knots = np.where(np.roll(filled, 1), knots + clock[rows[:-1]], np.nan)
             cuts = np.append(cuts[:-1][filled], cuts[-1])
-            fits = model.fit(pieces_of(prepared, cuts, knots[filled]))
+            pieces = pieces_of(prepared, cuts, knots[filled])
+            if bounds.curved is not None:
+                pieces.curved = bounds.curved[own][filled]
+            fits = model.fit(pieces)
             if stated := bounds.stated:
                 stated = stated._replace(numbers=stated.numbers[:, own][:, filled])
                 if not _as_stated(prepared, cuts, fits, stated, bool(np.isfinite(knots).any())):

@@ -92,6 +92,7 @@ class Pieces:
     variance: Floats
     own_variance: Floats
     own_df: Floats  # the degrees of freedom of the latter
+    curved: Flags | None = None  # which ones approach their level, if a stored table has settled it
 
     def __post_init__(self) -> None:
         whole, outliers, self.robust = self.whole, self.clean.outliers, self.clean.robust
@@ -193,6 +194,7 @@ class Model(ABC):
     # What the paper's filtered derivative estimates for it, from `kernels.published`.
     estimate: ClassVar[int | None] = None
     change_unit: ClassVar[Unit] = DATA
+    strip: ClassVar[float] = 0.0  # the share of a plot's height that `draw` needs below the data
 
     def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
         self.options, self.axis, self.covariates = options, axis, covariates

@@ -16,6 +16,7 @@ from ..inputs.options import HRV_BANDS
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.local import GROSS_SIGMAS
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.signal import Form, Signal
@@ -109,9 +110,17 @@ def _resolutions(edges: Floats) -> Floats:
     return np.minimum(np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0])
 
 
+def _without_jumps(local: LocalNoise, n: int) -> Floats:
+    """Rows of `n` values. A jump in level would add power to every band of the frames around it."""
+    rows = local.values.reshape(-1, n)
+    steps = np.diff(rows, prepend=rows[:, :1])
+    std = np.sqrt(2) * local.robust_std.repeat(np.diff(local.blocks.edges)).reshape(-1, n)
+    return rows - np.where(np.abs(steps) > GROSS_SIGMAS * std, steps, 0).cumsum(axis=1)
+
+
 def _frame_length(rows: Floats) -> int:
     """For the period about which the most variance per octave lies."""
-    n = rows.shape[1]
+    n, rows = rows.shape[1], rows - rows[:, :1]  # a constant has no period, not even from rounding
     length = 1 << int(ragged.octaves(np.array(max(min(n // FRAMES_PER_SERIES * 2, 4096), 2))))
     starts = np.linspace(0, n - length, min(2 * n // length, 32)).astype(np.int64)
     spectra = np.array([periodograms(row, starts, length).mean(axis=0) for row in rows])[:, 1:]
@@ -234,7 +243,7 @@ class Spectrum(Model):
         samples, bands = clean.samples, self.options.bands
         n = int(samples.lengths[0])
         # The peaks of a waveform look like spikes. Where there are bands, spikes are artefacts.
-        rows = (samples.values if bands else clean.uncleaned).reshape(-1, n)
+        rows = _without_jumps(clean.local, n) if bands else clean.uncleaned.reshape(-1, n)
         if bands:
             evens = [self._even(row, samples.clock[:n]) for row in rows]
             edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places

@@ -96,7 +96,7 @@ def _pruned(survey: Survey, found: Boundaries, testing: Floats) -> Boundaries:
 
 
 def _blips(survey: Survey, found: Boundaries) -> Flags:
-    """One end of each brief segment that Step 2 takes for noise. Its two ends prop each other up."""
+    """One end of each brief segment that Step 2 takes for noise. Each props the other up."""
     signal = survey.signal
     series = ragged.run_of(signal.offsets[:-1], found.at)
     loose = ~found.fixed & (found.onsets < 0) & ~survey.drifts[series]

@@ -13,7 +13,7 @@ from ..batch import ragged
 from ..batch.pool import share
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Floats, Ints, frozen
-from ..kernels.likelihood import residual_squares, window_means, window_scores
+from ..kernels.sides import window_means, window_scores
 from ..search.least_squares import Regressions
 from ..search.signal import Signal
 from .evidence import FTest, Sites
@@ -42,7 +42,7 @@ class Noises(NamedTuple):
     """Kinds of noise, for each count of blocks on a side."""
 
     prior: Floats
-    cosines: Floats  # the discrete cosine transform, less its constant
+    cosines: Floats  # blocks × waves: the discrete cosine transform, less its constant
     precisions: Floats  # waves × kinds: the inverse of each spectrum
     log_determinants: Floats
 
@@ -70,7 +70,8 @@ def noises() -> Noises:
     spectra = np.stack([spectrum for spectrum, _ in weighted], axis=2)
     prior = np.array([weight for _, weight in weighted])
     cosines = np.cos(frequency[..., None] * (blocks + 0.5))
-    cosines *= np.sqrt(2 / np.maximum(counts, 1))[..., None]
+    cosines *= (np.sqrt(2 / np.maximum(counts, 1)) * (blocks < counts))[:, None]
+    cosines = np.ascontiguousarray(cosines.mT)
     log_determinants = (np.log(spectra) * exists[..., None]).sum(axis=1)
     return Noises(prior / prior.sum(), cosines, exists[..., None] / spectra, log_determinants)
 
@@ -178,21 +179,39 @@ def _log_likelihoods(
 ) -> tuple[Floats, Floats]:
     """Sites × channels × noises, without a change and with one. They are restricted likelihoods:
     the shared regressors and the noise's size are integrated out."""
-    kinds = noises()
-    out = np.empty((3, *means.shape[:2], len(kinds.prior)))
-    columns = design.shape[1] + 1
+    kinds, sides = noises(), window.counts // 2
+    # Sites × channels × noises, for each pair of the regressors and the means, which come last.
+    last = design.shape[1]
+    pairs = [(i, j) for i in range(last + 1) for j in range(i + 1)]
+    products = np.empty((len(pairs), *means.shape[:2], len(kinds.prior)))
+    for side in set(sides.tolist()):
+        own = (sides == side).nonzero()[0]
+        regressors, channels = (_times(x[own], kinds.cosines[side]) for x in (design, means))
+        waves = [*regressors.swapaxes(0, 1)[:, :, None], channels]
+        for product, (i, j) in zip(products, pairs, strict=True):
+            product[own] = _times(waves[i] * waves[j], kinds.precisions[side])
 
-    def job(first: int, stop: int) -> None:
-        work = np.empty((columns, 2 * SIDE_BLOCKS)), np.empty((columns, columns, out.shape[-1]))
-        given = means, np.ascontiguousarray(design), shared, window.counts
-        residual_squares(*given, kinds.cosines, kinds.precisions, *work, out, first, stop)
-
-    share(job, len(means), TEST_WORK * len(means) * means.shape[1])
-    side = window.counts // 2
-    squares = np.maximum(out[:2], (floor * df)[:, None, None] + 1e-14 * out[0])
-    constant = kinds.log_determinants[side, None] + np.log(out[2] + 1e-300) * (shared > 0)
-    without, with_change = -(constant + df[:, None, None] * np.log(squares)) / 2
+    # Gaussian elimination leaves the weighted sum of squares about the regressors so far.
+    left, constant = dict(zip(pairs, products, strict=True)), kinds.log_determinants[sides, None]
+    for k in range(last):
+        pivot = left[k, k] + 1e-300
+        if k < shared:
+            constant = constant + np.log(np.abs(pivot))
+        elif k == shared:
+            unchanged = left[last, last]
+        later = [(i, j) for i, j in pairs if j > k]
+        left = {(i, j): left[i, j] - left[i, k] * left[j, k] / pivot for i, j in later}
+    least = (floor * df)[:, None, None] + 1e-14 * unchanged
+    without, with_change = (
+        -(constant + df[:, None, None] * np.log(np.maximum(squares, least))) / 2
+        for squares in (unchanged, left[last, last])
+    )
     return without, with_change
+
+
+def _times(rows: Floats, matrix: Floats) -> Floats:
+    """`rows @ matrix` as one product, which is many times faster than a stack of them."""
+    return (rows.reshape(-1, len(matrix)) @ matrix).reshape(*rows.shape[:-1], -1)
 
 
 def _priors(likelihoods: Floats, series: Ints) -> Floats:

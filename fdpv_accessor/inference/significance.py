@@ -1,6 +1,5 @@
 """From the tests of each boundary to its p-values."""
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -142,8 +141,9 @@ def adjusted(evidence: Evidence, series: Ints, known: bool = False) -> Floats:
     counts = ragged.lengths_of(firsts)
     shares = evidence.expected[rows] / (1 if known else counts.repeat(counts))
     p = np.minimum(np.maximum(shares, evidence.p_values[rows]), 1)
-    for first, stop in itertools.pairwise(firsts.tolist()):
-        if stop - first > 1:
-            p[first:stop] = fdrcorrection(p[first:stop])[1]
-    out[rows] = p
+    order = np.lexsort((p, series[rows]))
+    p, several = p[order], counts > 1
+    for first, stop in zip(firsts[:-1][several], firsts[1:][several], strict=True):
+        p[first:stop] = fdrcorrection(p[first:stop], is_sorted=True)[1]
+    out[rows[order]] = p
     return out

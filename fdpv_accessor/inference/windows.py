@@ -9,7 +9,7 @@ from ..batch import ragged
 from ..kernels.derivative import LEAST_RELATIVE
 from ..kernels.jit import Floats
 from ..kernels.moments import BRIEF
-from ..kernels.windows import LONGEST_SUMMED, REACH, derivative_energies
+from ..kernels.windows import LONGEST_SUMMED, NOISE_PLACES, derivative_energies
 from ..search.signal import Signal
 from .evidence import FTest, Sites
 
@@ -85,7 +85,8 @@ def _energies(signal: Signal, sites: Sites) -> tuple[Floats, Floats, Floats]:
         at.searchsorted(signal.offsets),
         LEAST_SHARE,
         np.empty((channels, max(min(longest, LONGEST_SUMMED), longest // 8) + 1)),
-        np.empty((2 * REACH + 1, rows)),
+        np.empty(2 * NOISE_PLACES, np.int64),
+        np.empty((3, 2 * NOISE_PLACES)),
         shares,
         noise,
         peaks,

@@ -3,44 +3,104 @@
 import math
 
 from .blocks import OCTET, OCTET_OCTAVE, OCTETS, SAMPLES
-from .jit import Floats, Ints, index, scalar, scalar_kernel
+from .jit import Floats, Ints, helper, index, scalar, scalar_kernel
 
 # What `derivative_energies` gives for the places away from all boundaries.
 MEAN_ROOT, MEAN, MEAN_SQUARE = range(3)
-# They are sampled at about this many places. No test takes more than 30 degrees of freedom from it.
+# They are sampled at this many places, or up to twice as many. No test takes more than 30 degrees
+# of freedom from them.
 NOISE_PLACES = 512
-# A longer series has running sums for its octets only, which saves memory and time.
-LONGEST_SUMMED = 1 << 15
+# A longer series has running sums for its octets only, which saves memory and time. From this
+# window on, the sums within an octet are then interpolated.
+LONGEST_SUMMED, LEAST_INTERPOLATED = 1 << 15, 32
 # The derivative is taken at this many half windows to each side of a boundary. The outermost only
 # show whether those within are peaks.
 REACH = 3
 # The error of a running sum, as a share of its largest value.
 SUM_ROUNDING = 1e-14
+# The rows of working space: the energies of a channel, their total, and running sums.
+OWN, TOTAL, RUNNING = range(3)
 
 
 @scalar
-def _running_sum(z: Floats, sums: Floats, channel: int, start: int, shift: int, k: int) -> float:
-    """Of the first k samples from `start` on, each less the first."""
-    c, whole = index(channel), k >> shift
+def _running_sum(
+    z: Floats, sums: Floats, channel: int, start: int, n: int, k: int, exact: bool
+) -> float:
+    """Of the first k of the n samples from `start` on, each less the first."""
+    c, shift = index(channel), OCTET_OCTAVE * (n > LONGEST_SUMMED)
+    whole = k >> shift
+    rest = k - (whole << shift)
+    interpolated = (rest > 0) & (k + OCTET <= n) & (not exact)
     total = sums[c, index(whole)]
-    while k > whole << shift:
-        k -= 1
-        total += z[c, index(start + k)] - z[c, index(start)]
+    total += (sums[c, index(whole + interpolated)] - total) * (rest / OCTET)
+    rest *= not interpolated
+    total -= rest * z[c, index(start)]
+    while rest > 0:
+        total, rest = total + z[c, index(start + k - rest)], rest - 1
     return total
 
 
 @scalar
-def _energies(z: Floats, sums: Floats, start: int, shift: int, k: int, m: int, out: Floats) -> None:
-    """(m D(k, m))² in each channel. The last of `out` gets their sum, if there are several."""
-    total = 0.0
-    for c in range(len(z)):
-        contrast = 0.0
-        for side in range(-1, 2):
-            weight = 1.0 if side else -2.0
-            contrast += weight * _running_sum(z, sums, c, start, shift, k + side * m)
-        out[c] = contrast * contrast
-        total += contrast * contrast
-    out[len(out) - 1] = total
+def _places_away(cuts: Ints, first: int, last: int, m: int, stride: int, places: Ints) -> int:
+    """Every `stride`-th of the places that are at least m from each cut. Returns their count."""
+    count, skipped = 0, 0
+    for i in range(first, last):
+        k, stop = cuts[i] + m + skipped, cuts[i + 1] - m + 1
+        while k < stop:
+            places[index(count)] = k - cuts[first]
+            k, count = k + stride, count + 1
+        if cuts[i + 1] - cuts[i] >= 2 * m:
+            skipped = k - stop
+    return count
+
+
+@scalar
+def _contrasts(
+    z: Floats,
+    sums: Floats,
+    c: int,
+    start: int,
+    n: int,
+    m: int,
+    places: Ints,
+    count: int,
+    work: Floats,
+) -> None:
+    """m D(k, m) at each of the places. Most series need only the first, faster loop."""
+    short, exact, row = n <= LONGEST_SUMMED, m < LEAST_INTERPOLATED, index(c)
+    for p in range(count * short):
+        k = places[index(p)]
+        outer = sums[row, index(k + m)] + sums[row, index(k - m)]
+        work[OWN, index(p)] = outer - 2 * sums[row, index(k)]
+    for p in range(count * (not short)):
+        k = places[index(p)]
+        outer = _running_sum(z, sums, c, start, n, k + m, exact)
+        outer += _running_sum(z, sums, c, start, n, k - m, exact)
+        work[OWN, index(p)] = outer - 2 * _running_sum(z, sums, c, start, n, k, exact)
+
+
+@helper
+def _powers(work: Floats, count: int) -> tuple[float, float, float]:
+    """The sums of the first, second and fourth powers of the contrasts' sizes."""
+    first, second, fourth = 0.0, 0.0, 0.0
+    for p in range(count):
+        size = abs(work[OWN, index(p)])
+        first, second, fourth = first + size, second + size * size, fourth + (size * size) ** 2
+    return first, second, fourth
+
+
+@scalar
+def _highest_peak(energies: Floats, row: int, m: int, before: int, after: int) -> float:
+    """Among the places within m of a cut that are nearer to it than to the cuts beside it."""
+    half, peak = max(m // 2, 1), 0.0
+    for t in range(1, 2 * REACH):
+        offset = (t - REACH) * half
+        room = after if offset > 0 else before
+        own = abs(offset) <= m and (room < m or 2 * abs(offset) < room)
+        energy = energies[index(row), index(t)]
+        beside = max(energies[index(row), index(t - 1)], energies[index(row), index(t + 1)])
+        peak = max(peak, energy if own and energy >= beside else 0.0)
+    return peak
 
 
 @scalar_kernel
@@ -52,71 +112,80 @@ def derivative_energies(
     ends: Ints,
     least_share: float,
     sums: Floats,
-    near: Floats,
+    places: Ints,
+    work: Floats,
     shares: Floats,
     noise: Floats,
     peaks: Floats,
 ) -> None:
-    """The energy (m D(k, m))² for m = 1, 2, 4, …, in each channel and in their sum.
+    """The energy (m D(k, m))² for m = 1, 2, 4, …, in each channel and then, if there are several,
+    in their sum.
 
     Series s runs from cut `ends[s]` to the next of those. At scale j, `shares[s, j]` gets the share
     of its places that are at least m from every cut, while that is `least_share` or more.
-    `noise[:, s, j]` gets the MEAN and the MEAN_SQUARE of the energy there, and `peaks[i, j]` the
-    highest local maximum within m of cut i that is nearer to it than to any other. These come as
-    zeros. `sums` and `near` are working space.
+    `noise[:, s, j]` gets the moments of the energy there, and `peaks[i, j]` the highest peak at
+    cut i. These come as zeros. `sums`, `places` and the three rows of `work` are working space.
     """
-    rows = near.shape[1]
+    channels, summed = len(z), peaks.shape[2] > len(z)
     for s in range(len(ends) - 1):
         first, last, start = ends[s], ends[s + 1], grid[SAMPLES, s]
         n = grid[SAMPLES, s + 1] - start
         if last - first < 2:
             continue
-        source, at, shift, size = z, start, 0, 1
-        if n > LONGEST_SUMMED:
-            source, at, shift, size = octets, grid[OCTETS, s], OCTET_OCTAVE, OCTET
+        source, at, size = (
+            (z, start, 1) if n <= LONGEST_SUMMED else (octets, grid[OCTETS, s], OCTET)
+        )
         largest = 0.0
-        for c in range(len(z)):
-            total = sums[c, 0] = 0.0
-            for i in range(n >> shift):
-                total += size * (source[c, index(at + i)] - z[c, index(start)])
+        for c in range(channels):
+            total, origin = 0.0, z[c, index(start)]
+            sums[c, 0] = 0.0
+            for i in range(n // size):
+                total += size * (source[c, index(at + i)] - origin)
                 sums[c, index(i + 1)], largest = total, max(largest, abs(total))
+        rounding = SUM_ROUNDING * largest
 
-        for j in range(shares.shape[1]):
-            m, away, count = 1 << j, 0, 0
+        scales = 0
+        while scales < shares.shape[1]:
+            m, away = 1 << scales, 0
             for i in range(first, last):
                 away += max(cuts[i + 1] - cuts[i] - 2 * m + 1, 0)
             if away < max(least_share * n, 1):
                 break
-            half, skipped = max(m // 2, 1), 0
-            stride = max(half, away // NOISE_PLACES)
-            for i in range(first, last):
-                k, stop = cuts[i] - start + m + skipped, cuts[i + 1] - start - m + 1
-                while k < stop:
-                    _energies(z, sums, start, shift, k, m, near[0])
-                    for r in range(rows):
-                        noise[MEAN_ROOT, s, j, r] += math.sqrt(near[0, r])
-                        noise[MEAN, s, j, r] += near[0, r]
-                        noise[MEAN_SQUARE, s, j, r] += near[0, r] * near[0, r]
-                    k, count = k + stride, count + 1
-                if cuts[i + 1] - cuts[i] >= 2 * m:
-                    skipped = k - stop
-            shares[s, j] = away / (n - 2 * m + 1)
-            for r in range(rows):
-                noise[MEAN, s, j, r] = noise[MEAN, s, j, r] / count + (SUM_ROUNDING * largest) ** 2
-                noise[MEAN_SQUARE, s, j, r] /= count
-                noise[MEAN_ROOT, s, j, r] = (
-                    noise[MEAN_ROOT, s, j, r] / count + SUM_ROUNDING * largest
-                )
+            stride = max(m // 2, away // NOISE_PLACES, 1)
+            count = _places_away(cuts, first, last, m, stride, places)
+            for c in range(channels + summed):
+                if c == channels:
+                    for p in range(count):
+                        work[OWN, index(p)] = math.sqrt(work[TOTAL, index(p)])
+                else:
+                    _contrasts(z, sums, c, start, n, m, places, count, work)
+                roots, total, squares = _powers(work, count)
+                for p in range(count * summed):
+                    work[TOTAL, index(p)] = work[OWN, index(p)] ** 2 + (
+                        work[TOTAL, index(p)] if c else 0.0
+                    )
+                noise[MEAN_ROOT, s, scales, c] = roots / count + rounding
+                noise[MEAN, s, scales, c] = total / count + rounding * rounding
+                noise[MEAN_SQUARE, s, scales, c] = squares / count
+            shares[s, scales] = away / (n - 2 * m + 1)
+            scales += 1
 
-            for i in range(first + 1, last):
-                for t in range(2 * REACH + 1):
-                    k = min(max(cuts[i] - start + (t - REACH) * half, m), n - m)
-                    _energies(z, sums, start, shift, k, m, near[t])
-                for t in range(1, 2 * REACH):
-                    offset = (t - REACH) * half
-                    room = cuts[i + 1] - cuts[i] if offset > 0 else cuts[i] - cuts[i - 1]
-                    own = room < m or 2 * abs(offset) < room
-                    if own and abs(offset) <= m and m <= cuts[i] - start + offset <= n - m:
-                        for r in range(rows):
-                            if near[t, r] >= max(near[t - 1, r], near[t + 1, r], peaks[i, j, r]):
-                                peaks[i, j, r] = near[t, r]
+        for i in range(first + 1, last):
+            cut, before, after = cuts[i] - start, cuts[i] - cuts[i - 1], cuts[i + 1] - cuts[i]
+            for j in range(scales):
+                m = 1 << j
+                half, halves = max(m // 2, 1), min(m, 2)
+                for c in range(channels):
+                    for t in range(2 * (REACH + halves) + 1):
+                        k = min(max(cut + (t - REACH - halves) * half, 0), n)
+                        exact = m < LEAST_INTERPOLATED or k == cut
+                        work[RUNNING, index(t)] = _running_sum(z, sums, c, start, n, k, exact)
+                    for t in range(2 * REACH + 1):
+                        contrast = work[RUNNING, index(t)] + work[RUNNING, index(t + 2 * halves)]
+                        contrast -= 2 * work[RUNNING, index(t + halves)]
+                        fits = m <= cut + (t - REACH) * half <= n - m
+                        energy = work[OWN, index(t)] = contrast * contrast if fits else 0.0
+                        work[TOTAL, index(t)] = energy + (work[TOTAL, index(t)] if c else 0.0)
+                    peaks[i, j, c] = _highest_peak(work, OWN, m, before, after)
+                if summed:
+                    peaks[i, j, channels] = _highest_peak(work, TOTAL, m, before, after)

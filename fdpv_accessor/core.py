@@ -60,7 +60,7 @@ def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segm
         if options.exact:
             segments = exact.segment(chunk, request, stop)
         else:
-            segments = pipeline.segment(chunk, request, bool(data.joint))
+            segments = pipeline.segment(chunk, request, data.joint)
         return replace(segments, per_series=segments.per_series | per_series)
 
     parts = for_each_chunk(data, job, request.model.one_at_a_time, stop if options.exact else None)

@@ -6,10 +6,10 @@ import numpy as np
 
 from .batch import ragged
 from .batch.blocks import Blocks
-from .kernels.jit import Floats, Ints, frozen
+from .kernels.jit import Ints, frozen
 from .noise.samples import NO_CLOCK
 from .prepare import Prepared
-from .search.channels import joined
+from .search.channels import Unmixed, joined
 from .search.rules import Rules
 from .search.signal import Cuts, Signal
 
@@ -24,7 +24,7 @@ class Features:
     known: Cuts | None  # the boundaries that `at` gives
     # If the signal is in frames, the shared sample at which a boundary before each would lie.
     frame_starts: Ints | None
-    unmixed: Floats | None  # the channels before they were decorrelated
+    unmixed: Unmixed | None  # the channels before they were decorrelated
 
     def samples(self, places: Ints) -> Ints:
         """Places in the signal as shared samples."""
@@ -49,7 +49,7 @@ def extract(prepared: Prepared) -> Features:
             starts = np.append(layout.clock.searchsorted(clock), starts[-1])
     unmixed = None
     if layout.joint or model.one_at_a_time:
-        signal, unmixed = joined(signal, missing)
+        signal, unmixed = joined(signal, layout.sets, missing)
 
     rules = Rules(
         signal.offsets,

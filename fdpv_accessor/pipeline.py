@@ -22,7 +22,8 @@ from .search.selection import select, strongest
 from .search.survey import survey
 
 
-def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
+def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
+    """If `joint` is not 0, each run of that many series shares its boundaries."""
     prepared = prepare(chunk, request, joint)
     features = extract(prepared)
     detection = detect(prepared, features)
@@ -39,7 +40,7 @@ def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
 
     segments = tabulate(prepared, features, detection)
     pinned = None
-    while (limits := _beyond_limits(request, detection, segments, pinned)) is not None:
+    while (limits := _beyond_limits(prepared, detection, segments, pinned)) is not None:
         dropped, large = limits
         detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
         segments = tabulate(prepared, features, detection)
@@ -86,7 +87,7 @@ def _windows(prepared: Prepared, features: Features) -> Ints | None:
         return None
     windows = request.windows(chunk)[chunk.lengths > 0].min(axis=1)
     if prepared.layout.joint:
-        windows = windows.max(keepdims=True)
+        windows = windows.reshape(prepared.layout.sets, -1).max(axis=1)
     return np.maximum(windows // features.signal.stride, 1)
 
 
@@ -112,24 +113,27 @@ def _refreshed(prepared: Prepared, features: Features) -> Features:
 
 
 def _beyond_limits(
-    request: Request, detection: Detection, segments: Segments, pinned: Flags | None
+    prepared: Prepared, detection: Detection, segments: Segments, pinned: Flags | None
 ) -> tuple[Flags, Flags] | None:
     """The weakest boundaries that miss `p2` or `min_change`, and those that are large enough.
 
     A step that was large enough is `pinned`: it stays when smaller ones beside it are merged.
     """
-    options, columns, count = request.options, segments.columns, len(detection.found.at) - 1
+    request, columns, count = prepared.request, segments.columns, len(detection.found.at) - 1
+    options = request.options
     if options.n_changes is not None or not (options.p2 or options.min_change):
         return None
     margins: Floats = np.full(count + 1, np.inf)
     large = np.zeros(count + 1, bool)
+    shared = prepared.layout.shared_segments(detection.found.at, detection.signal.offsets)
     if options.min_change:
-        sizes = np.abs(columns["change"]) / request.min_changes(columns["series"])
-        sizes = np.fmax.reduce(sizes.reshape(-1, count))  # over joint channels
+        sizes = np.full(count, np.nan)  # the largest among joint channels
+        own = np.abs(columns["change"]) / request.min_changes(columns["series"])
+        np.fmax.at(sizes, shared, own)
         large = np.append(sizes >= 1, False) if pinned is None else pinned
         margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
     if options.p2:
-        margins[:-1] = np.fmin(margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12))
+        margins[shared] = np.fmin(margins[shared], options.p2 / columns["p_value"] * (1 - 1e-12))
     failing = (margins < 1) & ~detection.found.fixed
     return (weakest(failing, margins), large) if failing.any() else None
 

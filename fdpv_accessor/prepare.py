@@ -27,7 +27,7 @@ class Prepared:
     clean: Clean  # the same, with its outliers replaced
 
 
-def prepare(chunk: Chunk, request: Request, joint: bool = False) -> Prepared:
+def prepare(chunk: Chunk, request: Request, joint: int = 0) -> Prepared:
     """With a first guess at the background, which changes in unknown places cannot spoil."""
     raw = Samples.of(chunk, request.clocked)
     background, sensed = Background(chunk, raw, request.phases), None

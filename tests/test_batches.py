@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy.signal import lfilter
 
 import fdpv_accessor  # noqa: F401
@@ -69,3 +70,34 @@ def test_rain_keeps_its_large_values_under_a_period(rng):
     rain = pd.Series(NOISES["rain"](rng, 3000) ** 2)
     table = rain.fdpv.segment(period=24)
     assert table["level"].tolist() == pytest.approx([rain.mean()], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"model": "meanvar"},
+        {"model": "slope", "A": 40},
+        {"at": [100, 250]},
+        {"min_change": 2.5, "p2": 1e-4},
+        {"period": 12},
+        {"n_changes": 2},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("oddity", ["none", "gap", "constant"])
+def test_a_joint_set_gets_the_same_table_in_any_batch(options, oddity, rng):
+    values = rng.normal(size=(6, 3, 400))
+    for k, own in enumerate(values):
+        own[: k % 3 + 1, 60 * k :] += k
+    values[2, 1] += rng.normal(size=400).cumsum()
+    if oddity == "gap":
+        values[4, 2, 30:60] = np.nan
+    if oddity == "constant":
+        values[4, 2] = 7
+    sets = xr.DataArray(values, dims=("set", "channel", "time"))
+    together = sets.fdpv.segment(dim="time", joint="channel", **options)
+    for k in range(len(sets)):
+        alone = sets[k].fdpv.segment(dim="time", joint="channel", **options)
+        own = together.isel(set=k, segment=slice(alone.sizes["segment"]))
+        xr.testing.assert_allclose(own, alone)

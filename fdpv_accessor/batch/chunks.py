@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -48,6 +48,10 @@ class Data:
     @property
     def series(self) -> int:
         return len(self.values) * self.timeline.groups
+
+
+class UnlikeSets(Exception):
+    """Joint sets that may differ in gaps, weights or idle channels cannot share a chunk."""
 
 
 class Span(NamedTuple):
@@ -174,8 +178,10 @@ def _spans(data: Data, singly: bool) -> list[Span]:
     every_group = range(timeline.groups)
     if (singly or data.joint) and data.values.size:
         width = data.joint or 1
+        if not singly and timeline.groups == 1:
+            width *= max(CHUNK_SAMPLES // (width * rows), 1)
         return [
-            Span(range(v, v + width), range(g, g + 1))
+            Span(range(v, min(v + width, variables)), range(g, g + 1))
             for v in range(0, variables, width)
             for g in every_group
         ]
@@ -193,7 +199,7 @@ def for_each_chunk[R](
 ) -> list[R]:
     """The results of `job`, in order. If the wait is cut short, stop[0] is set for it to see.
 
-    A chunk holds one series if `singly`, and one set of joint channels if the data have those.
+    A chunk holds one series, or one set of joint channels, if `singly`. It never parts a set.
     """
     spans = _spans(data, singly)
 
@@ -205,13 +211,16 @@ def for_each_chunk[R](
 
     with pool_of(threads) as pool:
 
-        def work(span: Span) -> R:
+        def work(span: Span) -> list[R]:
             # A result past the range of floats is infinite, as it is in the kernels.
             with np.errstate(all="ignore"), helped_by(pool, helpers):
-                return job(Chunk(data, span))
+                with suppress(UnlikeSets):
+                    return [job(Chunk(data, span))]
+                sets = (range(v, v + data.joint) for v in span.variables[:: data.joint])
+                return [job(Chunk(data, Span(own, span.groups))) for own in sets]
 
         if ((len(spans) == 1 and stop is None) or not in_charge) and not data.progress:
-            return [work(span) for span in spans]
+            return [result for span in spans for result in work(span)]
         try:
             futures = [pool.submit(work, span) for span in spans]
             with _bar(data) as advance:
@@ -220,7 +229,7 @@ def for_each_chunk[R](
                         wait([future], WAIT_SECONDS)
                     future.result()
                     advance(len(span.variables) * len(span.groups))
-            return [future.result() for future in futures]
+            return [result for future in futures for result in future.result()]
         except BaseException:
             if stop is not None:
                 stop[0] = 1

@@ -58,12 +58,17 @@ def tiled(offsets: Ints, size: int) -> tuple[Ints, Ints]:
     return np.append(offsets[owner] + size * ranks(counts), offsets[-1]), owner
 
 
+def elements(offsets: Ints, runs: Ints) -> Ints:
+    """The numbers of the elements of some runs, in turn."""
+    counts = lengths_of(offsets)[runs]
+    return offsets[runs].repeat(counts) + ranks(counts)
+
+
 def selected(values: Floats, offsets: Ints, runs: Ints) -> tuple[Floats, Ints]:
     """A copy of some runs, and their offsets."""
     if len(runs) == len(offsets) - 1:
         return values.copy(), offsets
-    counts = lengths_of(offsets)[runs]
-    return values[offsets[runs].repeat(counts) + ranks(counts)], offsets_of(counts)
+    return values[elements(offsets, runs)], offsets_of(lengths_of(offsets)[runs])
 
 
 def distinct(ordered: Ints) -> Flags:

@@ -44,7 +44,8 @@ def standard_errors(prepared: Prepared, features: Features, detection: Detection
 
     own = layout.own_cuts(features.samples(found.at))
     filled = ragged.lengths_of(own) > 0
-    boundary = filled.nonzero()[0] % len(tests.statistic)  # that which starts each piece
+    # The boundary that starts each piece.
+    boundary = layout.shared_segments(found.at, features.signal.offsets)[filled]
     cuts, knots = own[ragged.distinct(own)], found.knots[boundary, 0]
     own_tests = tests
     if features.signal is not features.plain:

@@ -120,7 +120,7 @@ class Background:
             for cycle in self._cycles:
                 residuals = self._residuals(adjusted, design, cuts)
                 step, going = (
-                    cycle.means(residuals, False, self._samples.weights),
+                    cycle.means(residuals, self._samples.weights),
                     np.zeros(len(cycle.occupied)),
                 )
                 going[cycle.occupied] = active
@@ -135,7 +135,7 @@ class Background:
                 break
         for cycle in self._cycles if smooth else ():
             residuals = self._residuals(adjusted, design, cuts)
-            cycle.first_guess(residuals + cycle.values[cycle.bins], offsets)
+            cycle.first_guess(_less(residuals, offsets, [(-cycle.values, cycle.bins)]), offsets)
 
     def _regressions(self, values: Floats, design: Floats, cuts: Ints) -> Regressions:
         return Regressions.of(values, design, cuts, self._samples.weights)

@@ -14,6 +14,8 @@ from ..noise.outliers import find_outliers
 # A harmonic is clear if it has this many times the power of the error near its frequency, as one in
 # a hundred would by chance. The others would carry a step, or the noise, from turn to turn.
 CLEAR_HARMONIC = 5.0
+# A guess takes this many turns, or up to twice as many. Its error then adds 0.1% to the variance.
+GUESSED_TURNS = 1024
 
 
 class Cycle:
@@ -25,70 +27,77 @@ class Cycle:
         steps = np.broadcast_to(phases.steps[chunk.rows], chunk.shape).reshape(-1)
         bins = ragged.spread(phases.bins[groups], sizes)
         turns = steps // bins  # with one divisor, this is much faster than divmod
-        self._odd = chunk.per_sample(turns) & 1 == 1
-        self._turns = ragged.distinct(chunk.per_sample(turns))  # the samples that open one
+        opening = ragged.distinct(chunk.per_sample(turns)).nonzero()[0]
+        self._turns = ragged.union(opening, chunk.offsets)  # the samples that start one
         self.row_bins = np.subtract(steps, np.multiply(turns, bins, out=turns), out=turns)
         self.row_bins += ragged.spread(self.firsts[:-1], sizes)
         self.bins = chunk.per_sample(self.row_bins)
         self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
 
-    def means(self, residuals: Floats, trimmed: bool, weights: Floats | None = None) -> Floats:
+    def means(self, residuals: Floats, weights: Floats | None) -> Floats:
         """The mean at each phase, about the mean of all phases."""
-        means, seen = self._phase_means(
-            residuals if weights is None else residuals * weights, trimmed
+        if weights is None:
+            return self._centred(*self._phase_means(residuals, self.bins))
+        means, seen = self._phase_means(residuals * weights, self.bins)
+        return self._centred(
+            means / np.where(seen, self._phase_means(weights, self.bins)[0], 1), seen
         )
-        if weights is not None:
-            means = means / np.where(seen, self._phase_means(weights, trimmed)[0], 1)
+
+    def _centred(self, means: Floats, seen: Flags) -> Floats:
         centres = ragged.sums(means, self.firsts) / np.maximum(ragged.sums(seen, self.firsts), 1)
         return np.where(seen, means - centres.repeat(ragged.lengths_of(self.firsts)), 0)
 
-    def _phase_means(self, values: Floats, trimmed: bool) -> tuple[Floats, Flags]:
+    def _phase_means(
+        self, values: Floats, bins: Ints, trimmed: bool = False
+    ) -> tuple[Floats, Flags]:
         """And which phases have any value."""
         out = np.zeros((4, self.firsts[-1]))
-        phase_means(frozen(values), self.bins, trimmed, out)
+        phase_means(frozen(values), bins, trimmed, out)
         return out[0], out[1] > 0
-
-    def _without_spikes(self, values: Floats, offsets: Ints) -> Floats:
-        """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""
-        outliers = find_outliers(LocalNoise(frozen(values), Blocks(offsets)))
-        if not len(bins := self.bins[outliers.places]):
-            return values
-        rare = 2 * np.bincount(bins)[bins] < np.bincount(self.bins)[bins]
-        values = values.copy()
-        values[outliers.places[rare]] = outliers.medians[rare]
-        return values
 
     def first_guess(self, values: Floats, offsets: Ints) -> None:
         """From the values about the means of whole turns. A step spoils a turn or two, and those
         are the extremes at each phase, which are left out."""
-        values = self._without_spikes(values, offsets)
-        cuts = ragged.union(self._turns.nonzero()[0], offsets)
-        counts, series = ragged.lengths_of(cuts), ragged.run_of(offsets, cuts[:-1])
+        ends = self._turns.searchsorted(offsets)
+        strides = np.maximum(ragged.lengths_of(ends) // GUESSED_TURNS, 1)
+        used = -(-ragged.lengths_of(ends) // strides)
+        series, ranks = ragged.owners(used), ragged.ranks(used)
+        turns = ends[series] + ranks * strides[series]
+        samples, counts = ragged.elements(self._turns, turns), ragged.lengths_of(self._turns)[turns]
+        cuts, phases = ragged.offsets_of(counts), self.bins[samples]
+        values = _without_spikes(values[samples], cuts[ragged.offsets_of(used)], phases)
+
         means = ragged.means(values, cuts)
         # The last turn may lack part of the cycle, so it takes the level of the one before.
-        last = cuts.searchsorted(offsets[1:]) - 1
-        last = last[
-            (last > 0)
-            & (series[last - 1] == series[last])
-            & (counts[last] < 0.9 * counts[last - 1])
-        ]
+        last = used.cumsum() - 1
+        last = last[(used > 1) & (counts[last] < 0.9 * counts[last - 1])]
         means[last] = means[last - 1]
         # A trend would leave a sawtooth.
         rises = np.diff(means)[same := series[1:] == series[:-1]]
         trends = np.nan_to_num(ragged.medians(rises, series[1:][same], len(offsets) - 1))
         means[last] += trends[series[last]]
-        centred = ragged.in_tiles(lambda tile: values[tile.own] - tile.spread(means), cuts)
-        self.values = self.means(centred, trimmed=True)
-        left = centred - self.values[self.bins]
+        centred = values - means.repeat(counts)
+        self.values = self._centred(*self._phase_means(centred, phases, trimmed=True))
         # Half the difference between the odd turns and the even ones is as large as the error.
-        errors = self.means(np.where(self._odd, left, -left), trimmed=False)
+        left = (centred - self.values[phases]) * (1 - ranks % 2 * 2).repeat(counts)
+        errors = self._centred(*self._phase_means(left, phases))
         bins = ragged.lengths_of(self.firsts)
         slopes = np.zeros(len(bins))
-        slopes[self.occupied] = trends
+        slopes[self.occupied] = trends / strides
         self.values -= slopes.repeat(bins) * ((ragged.ranks(bins) + 0.5) / bins.repeat(bins) - 0.5)
         for count in np.unique(bins[bins > 4]).tolist():
             own = self.firsts[:-1][bins == count, None] + np.arange(count)
             self.values[own] = _clear_harmonics(self.values[own], errors[own])
+
+
+def _without_spikes(values: Floats, offsets: Ints, phases: Ints) -> Floats:
+    """A spike would shift the mean of its turn. One that comes in most turns is the cycle."""
+    outliers = find_outliers(LocalNoise(frozen(values), Blocks(offsets)))
+    own = phases[outliers.places]
+    rare = 2 * np.bincount(own)[own] < np.bincount(phases)[own]
+    values = values.copy()
+    values[outliers.places[rare]] = outliers.medians[rare]
+    return values
 
 
 def _clear_harmonics(cycles: Floats, errors: Floats) -> Floats:

@@ -8,7 +8,7 @@ from ..batch import ragged
 from ..features import Features
 from ..inference.errors import Errors
 from ..inference.verdict import Verdict
-from ..kernels.jit import Floats, Ints, frozen
+from ..kernels.jit import Floats, Ints
 from ..models.base import KNOTS, Columns, Unit, before
 from ..prepare import Prepared
 from ..search.detection import Detection
@@ -34,11 +34,11 @@ def report(
     if KNOTS[0] in request.model.columns:
         shared |= _knots(prepared, detection, shared["segment"])
     if layout.joint:
-        chunk = layout.chunk
-        channels = chunk.series[chunk.lengths > 0]
-        shared = {name: np.tile(values, len(channels)) for name, values in shared.items()}
-        shared["series"] = channels.repeat(len(verdict.p_value))
-        shares = _shares(features, detection.found.at, len(channels)).reshape(-1)
+        cuts = detection.found.at, features.signal.offsets
+        segments = layout.shared_segments(*cuts)
+        shared = {name: values[segments] for name, values in shared.items()}
+        shared["series"] = layout.chunk.series[layout.own_series(*cuts)]
+        shares = _shares(features, detection, segments)
         shared["share"] = np.where(np.isnan(shared["p_value"]), np.nan, shares)
     summaries = _summaries(prepared, errors.cuts)
     if errors.pieces.is_whole_of(layout.chunk.values):  # this spares a pass over the samples
@@ -96,8 +96,8 @@ def _positions(prepared: Prepared, features: Features, detection: Detection) -> 
     layout, found, chunk = prepared.layout, detection.found, prepared.layout.chunk
     cuts = features.samples(found.at)
     counts = ragged.lengths_of(cuts.searchsorted(layout.offsets))
-    occupied = (chunk.lengths > 0).nonzero()[0]
-    series = np.zeros(len(cuts) - 1, np.int64) if layout.joint else occupied.repeat(counts)
+    firsts = np.arange(layout.sets) * layout.joint if layout.joint else chunk.lengths.nonzero()[0]
+    series = firsts.repeat(counts)
 
     places = np.empty((4, len(series)), np.int64)
     places[0], places[1] = cuts[:-1], cuts[1:] - 1
@@ -127,15 +127,12 @@ def _knots(prepared: Prepared, detection: Detection, segment: Ints) -> Columns:
     return dict(zip(KNOTS, np.nan_to_num(distances.T), strict=True))
 
 
-def _shares(features: Features, at: Ints, channels: int) -> Floats:
-    """Channels × segments: each channel's part of the evidence for each boundary."""
+def _shares(features: Features, detection: Detection, segments: Ints) -> Floats:
+    """Each channel's part of the evidence, at the start of each of its `segments`."""
     assert features.unmixed is not None
-    rows, gains = np.arange(1, len(at) - 1), []
-    for values in features.unmixed:
-        alone = replace(features.signal, channels=frozen(values)[None])
-        gains.append(alone.gains(alone.moments(at), rows, np.zeros_like(rows))[0])
-    own = np.reshape(gains, (len(gains) // channels, channels, len(rows))).sum(axis=0) + 1e-300
-    return np.hstack([np.full((channels, 1), np.nan), own / own.sum(axis=0)])
+    gains = features.unmixed.gains(detection.found.at, features.signal.offsets)
+    gains = gains.reshape(-1, len(segments)).sum(axis=0) + 1e-300  # over a channel's features
+    return gains / np.bincount(segments, gains)[segments]
 
 
 def _noise_summary(prepared: Prepared, detection: Detection) -> Columns:

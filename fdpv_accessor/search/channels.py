@@ -1,12 +1,14 @@
 """Several channels as one signal, in which each has the same noise and none repeats another."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..batch import ragged
-from ..batch.blocks import Blocks
-from ..kernels.jit import Flags, Floats, frozen
+from ..batch.blocks import NO_ROWS, Blocks
+from ..batch.chunks import UnlikeSets
+from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.local import LEAST_VARIANCE
 from ..noise.gaps import filled, step_variance
 from ..noise.local import LocalNoise
@@ -24,14 +26,17 @@ USUAL_ENERGY = 4.0
 SPREAD_MEMORY = 2.0
 # The correlations of the channels are estimated from at most this many steps between samples.
 MOST_STEPS = 4096
-# Channels are scaled by their slow noise if their roughness differs this many times.
-UNEVEN_ROUGHNESS = 1.5
+# Channels are scaled by their slow noise if their roughness differs this many times, and by more
+# than chance would: the logarithms of like channels span under ROUGHNESS_RANGE / √n.
+UNEVEN_ROUGHNESS, ROUGHNESS_RANGE = 1.5, 30.0
 
 
 def _scales(signal: Signal, variance: Floats) -> Floats:
     """For each series of one channel, 1 over the root of a variance; 0 if it is constant."""
     values, starts = signal.channels[0], signal.offsets[:-1]
-    moves = np.maximum.reduceat(values, starts) > np.minimum.reduceat(values, starts)
+    moves = values[starts] != values[signal.offsets[1:] - 1]
+    if not moves.all():
+        moves = np.maximum.reduceat(values, starts) > np.minimum.reduceat(values, starts)
     return np.where(moves, 1 / np.sqrt(variance), 0)
 
 
@@ -70,93 +75,130 @@ def stacked(level: Signal, spread: Signal) -> Signal:
     )
 
 
-def joined(signal: Signal, missing: Flags | None = None) -> tuple[Signal, Floats]:
-    """Series of one length as the channels of one series, and the same before they are mixed."""
-    n = int(signal.lengths[0])
+class Unmixed(NamedTuple):
+    """Each feature of each channel of each set, in that order, as a series of its own."""
+
+    signal: Signal
+    scales: Floats  # which give them the same noise
+    sets: Ints  # that each belongs to
+
+    def gains(self, cuts: Ints, offsets: Ints) -> Floats:
+        """What each gains at the start of each of its set's segments; 0 at the first."""
+        ends, n = cuts.searchsorted(offsets), offsets[1]
+        series = ragged.owners(ragged.lengths_of(ends)[self.sets])
+        starts = cuts[ragged.elements(ends, self.sets)] % n
+        moments = self.signal.moments(np.append(series * n + starts, self.signal.offsets[-1]))
+        gains, inner = np.zeros(len(starts)), starts.nonzero()[0]
+        gains[inner] = self.signal.gains(moments, inner, series[inner])[0]
+        return gains * self.scales[series] ** 2
+
+
+def joined(signal: Signal, sets: int, missing: Flags | None = None) -> tuple[Signal, Unmixed]:
+    """Each set of series of one length as the channels of one series."""
+    n, features = int(signal.lengths[0]), len(signal.channels)
     rows = signal.channels.reshape(-1, n)
-    if len(rows) > MOST_FEATURES:
+    if len(rows) > sets * MOST_FEATURES:
         raise ValueError(
-            f"joint would compare {len(rows)} features, {len(signal.channels)} for each channel; "
+            f"joint would compare {len(rows) // sets} features, {features} for each channel; "
             f"the limit is {MOST_FEATURES}. Select or average some channels."
         )
-    least = np.zeros(len(rows))
-    if missing is not None and missing.any():
-        missing = np.tile(missing, (len(signal.channels), 1))
+    least, gapped = np.zeros(len(rows)), missing is not None and missing.any()
+    if missing is not None and gapped:
+        missing = np.tile(missing, (features, 1))
         rows = filled(rows, missing)
         # Filled values are smooth, but the mean of a stretch is no surer than its known samples.
         for k in np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1)):
             least[k] = step_variance(rows[k, ~missing[k]]) / (1 - missing[k].mean())
-    each = _each_row(signal, rows)
+    each = signal
+    if gapped or features > 1:
+        each = _each_row(signal, rows, frozen(np.tile(signal.design, features)))
+
+    # Sets × the rows of each.
+    members = np.arange(len(rows)).reshape(features, sets, -1).swapaxes(0, 1).reshape(sets, -1)
+    owner = np.tile(ragged.owners(np.full(sets, len(signal.lengths) // sets)), features)
+    grouped = rows.reshape(features, sets, -1, n).swapaxes(0, 1).reshape(sets, -1, n)
     scales = _capped(_scales(each, each.mean_variance), least)
-    places = np.arange(1, n, n // MOST_STEPS + 1)
-    steps = (rows[:, places] - rows[:, places - 1]) / np.sqrt(2)
-    steps -= steps.mean(axis=1, keepdims=True) if n > 1 else 0
-    joint, standard = _mixed(signal, rows, steps, scales)
-    if (
-        signal.stride > 1
-        or signal.white
-        or each.roughness.max() < UNEVEN_ROUGHNESS * each.roughness.min()
-    ):
-        return joint, standard
+    joint = _mixed(signal, grouped, scales[members])
+    roughness = each.roughness[members]
+    limit = max(UNEVEN_ROUGHNESS, np.exp(ROUGHNESS_RANGE / np.sqrt(n)))
+    moves = scales[members] > 0
+    smoothest = roughness.min(axis=1, where=moves, initial=np.inf)
+    uneven = roughness.max(axis=1, where=moves, initial=0) >= limit * smoothest
+    if signal.stride > 1 or signal.white or not uneven.any():
+        return joint, Unmixed(each, scales, owner)
+
     # Channels that forget soon would hide from the tests the memory of one that wanders. So each is
     # scaled by its slow noise, and the drift is described apart.
-    design = frozen(np.tile(signal.design, len(signal.channels)))
-    slow, drifts = _slow_noise(replace(each, design=design))
-    tested, standard = _mixed(signal, rows, steps, _capped(_scales(each, slow), least))
-    return replace(tested, drifting=(joint, np.ones(1, bool)) if drifts.any() else None), standard
+    slow, drifts = _slow_noise(each)
+    scales = np.where(uneven[owner], _capped(_scales(each, slow), least), scales)
+    drifts = drifts[members].any(axis=1) & uneven
+    tested = _mixed(signal, grouped, scales[members])
+    tested.drifting = (joint, drifts) if drifts.any() else None
+    return tested, Unmixed(each, scales, owner)
 
 
-def _mixed(signal: Signal, rows: Floats, steps: Floats, scales: Floats) -> tuple[Signal, Floats]:
-    """The scaled rows, decorrelated by their steps, and the same before that."""
-    n, standard = rows.shape[1], rows - rows[:, :1]
-    standard *= scales[:, None]
-    kept = np.flatnonzero(scales) if scales.any() else np.zeros(1, np.int64)
-    mixing, own = _whitening(steps[kept] * scales[kept, None], signal.form.shrinkage)
-    mixed = frozen(mixing @ (standard if len(mixing) == len(rows) else standard[kept[own]]))
+def _mixed(signal: Signal, rows: Floats, scales: Floats) -> Signal:
+    """Sets × rows × samples, scaled and then decorrelated by their steps."""
+    sets, _, n = rows.shape
+    stride = n // MOST_STEPS + 1
+    steps = (rows[..., 1::stride] - rows[..., :-1:stride]) * (scales[..., None] / np.sqrt(2))
+    steps -= steps.mean(axis=2, keepdims=True) if n > 1 else 0
+    mixing, kept = _whitening(steps, scales > 0, signal.form.shrinkage)
+    mixed = np.empty((mixing.shape[1], sets, n))
+    mixing *= scales[:, None, kept]
+    np.matmul(mixing, rows if kept.all() else rows[:, kept], out=mixed.swapaxes(0, 1))
 
-    each = _each_row(signal, mixed)
+    each, count = _each_row(signal, mixed.reshape(-1, n), NO_ROWS), len(mixed)
+    q = len(signal.design)
+    design = signal.design.reshape(q, sets, len(signal.lengths) // sets, n)[:, :, 0]
     return replace(
         signal,
-        channels=mixed,
-        blocks=Blocks(np.array([0, n])),
-        variance=each.variance.reshape(len(mixed), -1).mean(axis=0),
-        kurtosis=each.kurtosis.mean(keepdims=True) / len(mixed),
-        roughness=each.roughness.mean(keepdims=True),
-        least=signal.least.min(keepdims=True),
-        design=frozen(signal.design[:, :n]),
+        channels=frozen(mixed.reshape(count, -1)),
+        blocks=Blocks(np.arange(sets + 1) * n),
+        variance=each.variance.reshape(count, -1).mean(axis=0),
+        kurtosis=each.kurtosis.reshape(count, -1).mean(axis=0) / count,
+        roughness=each.roughness.reshape(count, -1).mean(axis=0),
+        least=signal.least.reshape(sets, -1).min(axis=1),
+        design=frozen(design.reshape(q, sets * n)),
         weights=None if signal.weights is None else signal.weights[:n],
         drifting=None,
-    ), standard
+    ).with_octets(each.octets.reshape(count, -1))
 
 
-def _each_row(signal: Signal, rows: Floats) -> Signal:
+def _each_row(signal: Signal, rows: Floats, design: Floats) -> Signal:
     """The rows as series of their own."""
     values = frozen(rows).reshape(-1)
     local = LocalNoise(values, Blocks(np.arange(len(rows) + 1) * rows.shape[1]))
     weights = signal.weights
     if weights is not None:  # the channels share them
-        weights = frozen(np.tile(weights[: rows.shape[1]], len(rows)))
-    each = Signal.of(local, signal.form, white=signal.white, weights=weights)
+        weights = frozen(np.resize(weights[: rows.shape[1]], len(values)))
+    each = Signal.of(local, signal.form, design=design, white=signal.white, weights=weights)
     each.stride = signal.stride
     return each
 
 
-def _whitening(steps: Floats, least_shrinkage: float) -> tuple[Floats, Flags]:
-    """The matrix that decorrelates the channels that repeat no other, and which those are.
+def _whitening(steps: Floats, moves: Flags, least_shrinkage: float) -> tuple[Floats, Flags]:
+    """For each set, the matrix that decorrelates the channels that move and repeat no other; and
+    which those are.
 
     Correlations are shrunk by the share of their squares that is error (Schäfer and Strimmer 2005).
     """
-    steps = steps / np.sqrt(np.maximum((steps**2).mean(axis=0) / USUAL_ENERGY, 1))
-    unit = steps / (np.sqrt((steps**2).sum(axis=1, keepdims=True)) + 1e-300)
-    correlations = unit @ unit.T
-    np.fill_diagonal(correlations, 0)
-    own = ~np.tril(np.abs(correlations) > 1 - 1e-12).any(axis=1)
-    correlations, squares = correlations[np.ix_(own, own)], unit[own] ** 2
-    total = (correlations**2).sum() + 1e-300
+    energy = np.einsum("sct,sct->st", steps, steps) / np.maximum(moves.sum(axis=1), 1)[:, None]
+    unit = steps / np.sqrt(np.maximum(energy / USUAL_ENERGY, 1))[:, None]
+    unit /= np.sqrt(np.einsum("sct,sct->sc", unit, unit))[..., None] + 1e-300
+    correlations = (unit @ unit.mT) * (1 - np.eye(unit.shape[1]))
+    own = ~np.tril(np.abs(correlations) > 1 - 1e-12).any(axis=2) & moves
+    if not own.all():
+        if len(own) > 1:
+            raise UnlikeSets
+        own[0, 0] |= not own.any()
+        correlations, unit = correlations[:, own[0]][..., own[0]], unit[:, own[0]]
+
+    squares = np.square(unit, out=unit)
+    total = (correlations**2).sum(axis=(1, 2)) + 1e-300
+    products = (squares.sum(axis=1) ** 2).sum(axis=1) - np.einsum("sct,sct->s", squares, squares)
     # Neighbouring steps overlap, which raises the error by half.
-    error = 1.5 * (
-        (squares.sum(axis=0) ** 2).sum() - (squares**2).sum() - total / max(steps.shape[1], 1)
-    )
-    shrinkage = np.clip(error / total, least_shrinkage, 1)
-    values, vectors = np.linalg.eigh((1 - shrinkage) * correlations + np.eye(own.sum()))
-    return (vectors / np.sqrt(values)) @ vectors.T, own
+    error = 1.5 * (products - total / max(steps.shape[2], 1))
+    shrinkage = np.clip(error / total, least_shrinkage, 1)[:, None, None]
+    values, vectors = np.linalg.eigh((1 - shrinkage) * correlations + np.eye(unit.shape[1]))
+    return (vectors / np.sqrt(values)[:, None]) @ vectors.mT, own[0]

@@ -22,7 +22,8 @@ def find_jumps(survey: Survey) -> list[Proposal]:
     z, lengths = signal.channels, signal.lengths
     limits = np.where(tried, stdtrit(MOST_DF, p1 / lengths / 2) ** 2 * 2 * len(z), np.inf)
     limits *= np.maximum(signal.least // 4, 1)  # a sensor that holds its values makes up for it
-    squares = np.square(np.diff(z, prepend=0)).sum(axis=0)
+    squares, differences = np.zeros(z.shape[1]), z[:, 1:] - z[:, :-1]
+    np.einsum("ct,ct->t", differences, differences, out=squares[1:])
     places = (squares > ragged.spread(limits * signal.mean_variance, lengths)).nonzero()[0]
     series = ragged.run_of(signal.offsets, places)
     inner = np.minimum(places - signal.offsets[series], signal.offsets[series + 1] - places)

@@ -90,6 +90,11 @@ class Signal:
         signal.octets, signal.mean_variance = local.octets, unit.mean_variance
         return signal
 
+    def with_octets(self, octets: Floats) -> Signal:
+        """Its own, which are known already."""
+        self.octets = octets
+        return self
+
     @cached_property
     def octets(self) -> Floats:
         return self.blocks.octet_means(self.channels)

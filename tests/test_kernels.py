@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import naive
 import oracles
+import plain
 from fdpv_accessor.batch import ragged
 from fdpv_accessor.batch.blocks import NO_ROWS, Blocks
 from fdpv_accessor.classic.exact import Problem
@@ -25,7 +26,9 @@ from fdpv_accessor.kernels import (
     partition,
     published,
     room,
+    sides,
     spikes,
+    windows,
 )
 from fdpv_accessor.kernels.jit import frozen
 from fdpv_accessor.models.base import Cost
@@ -275,6 +278,85 @@ def test_moments_of_segments(rng, kind, q, c):
         close(fit.xx[k], own @ own.T)
         close(fit.xz[k], own @ oracles.centred(z[:, a:b]).T)
         close(fit.slopes[k], oracles.regression(z[:, a:b], x[:, a:b])[0])
+
+
+@each_kind
+@each_shape
+def test_weighted_moments_equal_those_of_repeated_samples(rng, kind, q, c):
+    z, x = regression_data(rng, kind, 90, q, c)
+    counts, cuts = rng.integers(1, 4, 90), np.array([0, 1, 40, 90])
+    m = moments.moment_table(3, q, c)
+    moments.summarise_segments(z, x, frozen(counts), cuts[:-1], cuts[1:], m, shape(z, x)[1], 0, 3)
+    z, x = (frozen(rows.repeat(counts, axis=1)) for rows in (z, x))
+    got, expected = (
+        Regressions(own, q, c) for own in (m, table(z, x, offsets_of(counts)[cuts], scratch=0))
+    )
+    for name in ("n", "mean_z", "mean_x", "xx", "xz"):
+        close(getattr(got, name), getattr(expected, name), 1e-5)
+
+
+@pytest.mark.parametrize("kind", ["noise", "offset", "spiky"])
+@pytest.mark.parametrize("c", [1, 2])
+@pytest.mark.parametrize("n", [300, windows.LONGEST_SUMMED + 13])
+def test_derivative_energies(rng, kind, c, n):
+    z, _ = regression_data(rng, kind, n + 5, 0, c)
+    grid, cuts = Blocks(np.array([0, 5, n + 5])), np.array([0, 5, 8, 60, 95, 240, n + 5])
+    scales, rows = 6, c + (c > 1)
+    shares, noise, peaks = (
+        np.zeros((2, scales)),
+        np.zeros((3, 2, scales, rows)),
+        np.zeros((7, scales, rows)),
+    )
+    work = np.empty((c, n + 1)), np.empty(1024, np.int64), np.empty((3, 1024))
+    given = z, grid.octet_means(z), grid.table, cuts, np.array([0, 1, 6]), 0.3
+    windows.derivative_energies(*given, *work, shares, noise, peaks)
+
+    z, cuts = z[:, 5:], cuts[1:] - 5
+    distances = np.abs(np.arange(n + 1)[:, None] - cuts).min(axis=1)
+    assert not shares[0].any()
+    for j, m in enumerate(2 ** np.arange(scales)):
+        away = np.flatnonzero(distances >= m)
+        close(shares[1, j], len(away) / (n - 2 * m + 1) * (len(away) >= 0.3 * n))
+        # Interpolated sums are exact only on a straight line, so they are left to the next test.
+        if not shares[1, j] or (n > windows.LONGEST_SUMMED and m >= windows.LEAST_INTERPOLATED):
+            continue
+        energies = np.array([(m * plain.derivative(y, m)) ** 2 for y in z])
+        energies = np.vstack([energies, energies.sum(axis=0)])[:rows]
+        sampled = energies[:, away[:: max(m // 2, len(away) // windows.NOISE_PLACES, 1)]]
+        close(noise[:, 1, j], [(sampled**power).mean(axis=1) for power in (0.5, 1, 2)], 1e-4)
+        close(peaks[2:6, j].T, [plain.peaks(own, cuts, m) for own in energies], 1e-4)
+
+
+def test_a_long_series_has_about_the_same_peaks_as_its_start(rng):
+    values = frozen(rng.normal(size=40_000) + 3 * (np.arange(40_000) >= 1003))
+
+    def peaks(n):
+        z, grid, out = values[None, :n], Blocks(np.array([0, n])), np.zeros((3, 9, 1))
+        given = z, grid.octet_means(z), grid.table, np.array([0, 1003, n]), np.array([0, 2]), 0.3
+        work = np.empty((1, n + 1)), np.empty(1024, np.int64), np.empty((3, 1024))
+        windows.derivative_energies(*given, *work, np.zeros((1, 9)), np.zeros((3, 1, 9, 1)), out)
+        return out[1, :, 0]
+
+    assert_allclose(peaks(40_000), peaks(4000), rtol=0.1)
+
+
+@each_kind
+def test_window_means_and_scores(rng, kind):
+    z, x = regression_data(rng, kind, 500, 2, 2)
+    starts, sizes, counts = np.array([[0, 3, 101], [1, 7, 30], [6, 64, 10]])
+    means, scores = np.zeros((3, 2, 64)), np.zeros((3, 7, 64))
+    octets = Blocks(np.array([0, 500])).octet_means(z)
+    in_parts(partial(sides.window_means, z, octets, 0 * starts, starts, sizes, counts, means), 3)
+    fit = frozen(z[0, starts]), frozen(x[:, starts].T), frozen(rng.normal(size=(3, 2)))
+    sides.window_scores(z[0], x, starts, sizes, counts, *fit, scores)
+    for k, (start, size, count) in enumerate(zip(starts, sizes, counts, strict=True)):
+        own = slice(start, start + size * count)
+        expected = [oracles.block_means(y[own] - y[start], size) for y in z]
+        close(means[k, :, :count], expected, 1e-6)
+        centred = x[:, own] - x[:, start, None]
+        residuals = z[0, own] - z[0, start] - fit[2][k] @ centred
+        terms = [residuals, *(centred * residuals), *centred**2, *centred]
+        close(scores[k, :, :count], [size * oracles.block_means(y, size) for y in terms])
 
 
 @each_kind

@@ -90,7 +90,7 @@ def weigh(
     expected = p * places
     best = expected.argmin(axis=0), np.arange(len(sought))
     evidence = Evidence.none(len(cuts.at))
-    own = Evidence.of(np.minimum(p[best], 1), expected[best], tests.window[best])
+    own = Evidence.of(np.minimum(p.min(axis=0), 1), expected[best], tests.window[best])
     evidence.table[sites.rows] = own.table
     return evidence
 

@@ -11,6 +11,8 @@ import peers
 from signals import LONG_MEMORY, MODELS, NOISES, ar, white, with_changes
 
 RIDE = Path(__file__).parents[2] / "examples" / "data" / "ride.csv"
+# The tables that have a column for each set-up of each peer.
+GRIDS = ("clean", "rough", "false", "honesty", "real")
 RUNS = 200
 # The first 50 runs stand for the peers: some take half a second on each.
 PEER_RUNS = 50
@@ -273,4 +275,16 @@ def real(folder):
             )
         means = (*np.mean(scores, axis=0), f1(postures, detect(rr), 30))
         rows.append([name, *(f"{mean:.2f}" for mean in means)])
-    return pd.DataFrame(rows, columns=["detector", "TCPD, covering", "TCPD, F1", "tilt test, F1"])
+    table = pd.DataFrame(rows, columns=["detector", "TCPD, covering", "TCPD, F1", "tilt test, F1"])
+    return table.set_index("detector").T.reset_index(names="score")
+
+
+def against_the_best(grid):
+    """Each row's own columns and ours, and then the best of the peers' set-ups in that row."""
+    theirs = grid.filter(regex="^(fastcpd|skchange|ruptures)")
+    scores = theirs.apply(pd.to_numeric, errors="coerce")
+    best = {
+        "best peer": scores.max(axis=1).map("{:.2f}".format),
+        "its set-up": scores.idxmax(axis=1),
+    }
+    return grid.drop(columns=theirs.columns).assign(**best)

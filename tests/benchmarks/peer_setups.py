@@ -198,9 +198,15 @@ FASTEST = {
         "skchange window": window(CostChangeScore(GaussianCost()), WINDOW),
     },
     "plsc": {"skchange FPOP": fpop},
-    "five changes": {
-        "ruptures": lambda x: ruptures.KernelCPD("linear").fit_predict(x, n_bkps=5)[:-1]
+    "joint": {
+        "fastcpd": lambda x: (
+            fastcpd.detect_mean(x, cp_only=True, variance_estimation=np.eye(x.shape[1])).cp_set
+        )
     },
+    "meanvar": {"fastcpd": lambda x: fastcpd.detect_meanvariance(x, cp_only=True).cp_set},
+    "spectrum": {"fastcpd": lambda x: fastcpd.detect_ar(x, order=2, cp_only=True).cp_set},
+    "regression": {"fastcpd": lambda x: fastcpd.detect_lm(x, cp_only=True).cp_set},
+    "five": {"ruptures": lambda x: ruptures.KernelCPD("linear").fit_predict(x, n_bkps=5)[:-1]},
 }
 
 

@@ -1,4 +1,4 @@
-"""Rewrite the tables of docs/benchmarks.md, and the manual's pictures."""
+"""Rewrite the manual's tables and pictures."""
 
 import argparse
 import os
@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 sys.path += [str(ROOT / "tests"), str(ROOT / "examples")]
 
 import accuracy  # noqa: E402
+import events  # noqa: E402
 import matplotlib.pyplot as plt  # noqa: E402
 import paper  # noqa: E402
 import peers  # noqa: E402
@@ -22,7 +23,6 @@ import waveforms  # noqa: E402
 
 import pages  # noqa: E402
 
-PAGE = ROOT / "docs" / "benchmarks.md"
 LIBRARIES = ("numpy", "pandas", "numba")
 
 
@@ -49,13 +49,14 @@ def pictures():
 TABLES = {
     "machine": machine,
     "peers": speed.against_peers,
-    "batches": speed.batches,
+    "slowdowns": speed.slowdowns,
     "groups": speed.groups,
     "variants": speed.variants,
     "methods": speed.methods,
     "first-use": resources.first_use,
     "memory": resources.memory,
     "cluster": resources.cluster,
+    "laws": events.random_cases,
     "clean": accuracy.clean_signals,
     "rough": accuracy.rough_noise,
     "false": accuracy.false_changes,
@@ -73,8 +74,22 @@ TABLES = {
 def available(data):
     if not data:
         return TABLES
+    real = {"real": partial(accuracy.real, data), "events": partial(events.real_events, data)}
     labelled = {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
-    return TABLES | {"real": partial(accuracy.real, data)} | labelled
+    return TABLES | real | labelled
+
+
+def publish(name, result):
+    """Put a text or a table between the markers of that name, in whichever page has them."""
+    text = result
+    if not isinstance(result, str):
+        text = result.to_markdown(index=False, disable_numparse=True)
+    print(f"\n{name}\n{text}", flush=True)
+    for page in pages.PAGES:
+        before, opening, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        if opening:
+            rest = rest[rest.index("<!-- end -->") :]
+            page.write_text(f"{before}{opening}\n{text}\n\n{rest}", encoding="utf-8")
 
 
 def main():
@@ -87,21 +102,11 @@ def main():
         parser.error(
             f"no table {sorted(unknown)} among {', '.join(tables)}; real recordings need --data"
         )
-    page = PAGE.read_text(encoding="utf-8")
-    shown = [name for name in tables if f"<!-- {name} -->" in page]
-    for name in args.tables or [*shown, "pictures"]:
-        if (result := tables[name]()) is None:
-            continue
-        text = (
-            result
-            if isinstance(result, str)
-            else result.to_markdown(index=False, disable_numparse=True)
-        )
-        print(f"\n{name}\n{text}", flush=True)
-        before, opening, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
-        if opening:
-            rest = rest[rest.index("<!-- end -->") :]
-            PAGE.write_text(f"{before}{opening}\n{text}\n\n{rest}", encoding="utf-8")
+    for name in args.tables or tables:
+        if (result := tables[name]()) is not None:
+            publish(name, result)
+            if name in accuracy.GRIDS:
+                publish(f"{name}-best", accuracy.against_the_best(result))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Time, beside the peers and across the shapes that data comes in."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
@@ -16,7 +17,7 @@ from signals import NOISES, white, with_changes
 
 LEVELS = {"mean": (0, 1.25), "slope": (0.02, -0.02), "variance": (1, 2)}
 GIVEN = {"A": peers.WINDOW, "p2": 1e-5}
-ROUNDS = 3
+ROUNDS, PROCESSES = 3, 5
 SIZES = {"1e3": 10**3, "1e5": 10**5, "1e7": 10**7}
 
 
@@ -53,62 +54,105 @@ def one_core():
         numba.set_num_threads(before)
 
 
-def race(ours, theirs, rows):
-    """A table row for each of `ours`, beside the fastest of `theirs` in a loop over `rows`."""
-    loops = {name: partial(peer.run, rows) for name, peer in theirs.items()}
-    alone = {(name, 1): one_core()(call) for name, call in ours.items()}
-    times, samples = best_times(ours | alone | loops, 0.2, loops), np.size(rows)
-    peer = min(theirs, key=times.get)
+def race(call, job, rows):
+    """How many times faster a call is than a loop of the fastest peer over `rows`."""
+    loops = {name: partial(peer.run, rows) for name, peer in peers.group("FASTEST", job).items()}
+    times = best_times({"one": one_core()(call), "all": call} | loops, 0.2, loops)
+    peer = min(loops, key=times.get)
     return {
-        name: {
-            "fastest peer": peer,
-            "peer, ns/sample": f"{1e9 * times[peer] / samples:.0f}",
-            "times faster, one core": f"{times[peer] / times[name, 1]:.1f}",
-            "all cores": f"{times[peer] / times[name]:.1f}",
-        }
-        for name in ours
+        "fastest peer": peer,
+        "times faster, one core": times[peer] / times["one"],
+        "all cores": times[peer] / times["all"],
     }
+
+
+def jobs():
+    """The name of each, our call, the peers' job, and their series."""
+    shapes = [("mean", 5000, 1000), ("mean", 2 * 10**6, 10**5), ("mean", 2 * 10**6, 1000)]
+    for model, n, length in [*shapes, ("slope", 10**6, 5000), ("variance", 10**6, 5000)]:
+        x, size = alternating(model, n, length), f"{n // length - 1} changes in {n:,}"
+        segment = partial(pd.Series(x).fdpv.segment, model=model)
+        yield f"{model}, {size}, A=300", partial(segment, **GIVEN), model, [x]
+        yield f"{model}, {size}, no tuning", segment, model, [x]
+
+    data = np.array([alternating("mean", 1000, 500, seed=seed) for seed in range(2000)])
+    grid = xr.DataArray(data, dims=("cell", "time"))
+    yield "DataFrame, 2000 series of 1000", pd.DataFrame(data.T).fdpv.segment, "mean", data
+    yield "DataArray, 2000 series of 1000", grid.fdpv.segment, "mean", data
+
+    rng, n, size = np.random.default_rng(2), 200_000, "199 changes in 200,000"
+    odd, shocks, cause = np.arange(n) // 1000 % 2, white(rng, n), white(rng, n)
+    channels = white(rng, (n, 8)) + odd[:, None] * (np.arange(8) < 3)
+    joint = partial(pd.DataFrame(channels).fdpv.segment, joint=True)
+    yield f"8 joint channels, {size}", joint, "joint", [channels]
+    low, high = (lfilter([1], [1, phi, 0.5], shocks) for phi in (-1, -0.2))
+    for model, x, options in [
+        ("meanvar", shocks * (1 + odd) + odd, {}),
+        ("spectrum", np.where(odd, low / low.std(), high / high.std()), {}),
+        ("regression", shocks + odd * cause, {"exog": cause}),
+    ]:
+        theirs = np.column_stack([x, np.ones(n), cause]) if options else x
+        segment = partial(pd.Series(x).fdpv.segment, model=model, **options)
+        yield f"{model}, {size}", segment, model, [theirs]
+
+    x = alternating("mean", 10**6, 5000)
+    yield "`plsc`, 199 changes in 1,000,000", pd.Series(x).fdpv.plsc, "plsc", [x]
+    x = alternating("mean", 5000, 900)
+    known = partial(pd.Series(x).fdpv.plsc, n_changes=5)
+    assert known()["start_pos"].tolist()[1:] == peers.group("FASTEST", "five")["ruptures"](x)
+    yield "`plsc(n_changes=5)` in 5,000", known, "five", [x]
+
+
+def in_processes(measure):
+    """The rows that `measure` gives, with each ratio's median and range over fresh processes."""
+
+    def summary(values):
+        if values.dtype != float:
+            return values.mode()[0]
+        low, middle, high = (f"{x:.{1 + (x < 1)}f}" for x in values.quantile([0, 0.5, 1]))
+        return f"{middle} ({low} to {high})"
+
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        runs = pd.concat(pool.submit(measure).result() for _ in range(PROCESSES))
+    return runs.groupby("call", sort=False).agg(summary).reset_index()
+
+
+def _races():
+    return pd.DataFrame({"call": name} | race(*job) for name, *job in jobs())
 
 
 def against_peers():
-    table = []
-
-    def add(ours, theirs, x, changes):
-        for name, row in race(ours, theirs, [x]).items():
-            table.append({"call": name, "n": f"{len(x):,}", "changes": changes} | row)
-
-    shapes = [("mean", 5000, 1000), ("mean", 2 * 10**6, 10**5), ("mean", 2 * 10**6, 1000)]
-    for model, n, length in [*shapes, ("slope", 10**6, 5000), ("variance", 10**6, 5000)]:
-        x = alternating(model, n, length)
-        segment = partial(pd.Series(x).fdpv.segment, model=model)
-        ours = {f"{model}, A=300": partial(segment, **GIVEN), f"{model}, no tuning": segment}
-        add(ours, peers.group("FASTEST", model), x, n // length - 1)
-
-    x = alternating("mean", 2 * 10**7, 10**5)
-    segment = pd.Series(x).fdpv.segment
-    assert segment().equals(one_core()(segment)())
-    ours = {"mean, A=300": partial(segment, **GIVEN), "mean, no tuning": segment}
-    add(ours, peers.group("FASTEST", "mean"), x, 199)
-
-    x = alternating("mean", 10**6, 5000)
-    add({"`plsc()`": pd.Series(x).fdpv.plsc}, peers.group("FASTEST", "plsc"), x, 199)
-
-    x = alternating("mean", 5000, 900)
-    known = partial(pd.Series(x).fdpv.plsc, n_changes=5)
-    kernel = peers.group("FASTEST", "five changes")
-    assert known()["start_pos"].tolist()[1:] == kernel["ruptures"](x)
-    add({"`plsc(n_changes=5)`": known}, kernel, x, 5)
-    return pd.DataFrame(table)
+    return in_processes(_races)
 
 
-def batches():
-    data = np.array([alternating("mean", 1000, 500, seed=seed) for seed in range(2000)])
-    ours = {
-        "DataFrame": pd.DataFrame(data.T).fdpv.segment,
-        "DataArray": xr.DataArray(data, dims=("cell", "time")).fdpv.segment,
+def _slowdowns():
+    rng, n = np.random.default_rng(3), 10**6
+    clean, cause = pd.Series(alternating("mean", n, 5000)), white(rng, n)
+    cycle = np.sin(np.arange(n) * np.pi / 12)
+    sets = alternating("mean", 2 * n, 500).reshape(250, 8, 1000)
+    sets = xr.DataArray(sets, dims=("set", "channel", "time")).fdpv.segment
+    calls = {
+        "the ride, repeated": pd.Series(np.resize(pd.read_csv(RIDE)["heart_rate"], n)).fdpv.segment,
+        "a random walk": pd.Series(cause.cumsum()).fdpv.segment,
+        "a ramp under noise": pd.Series(np.arange(n) / 1000 + cause).fdpv.segment,
+        "`period=24`": partial((clean + cycle).fdpv.segment, period=24),
+        "`exog`": partial((clean + cause).fdpv.segment, exog=cause),
+        "`weights`": partial(clean.fdpv.segment, weights=np.exp(cause / 10)),
     }
-    rows = race(ours, peers.group("FASTEST", "mean"), data)
-    return pd.DataFrame([{"2000 series of 1000": name} | row for name, row in rows.items()])
+    pairs = {name: (call, clean.fdpv.segment) for name, call in calls.items()}
+    pairs["250 joint sets of 8 × 1000, against the same apart"] = (
+        partial(sets, joint="channel"),
+        sets,
+    )
+    with one_core():
+        times = {name: best_times(dict(enumerate(pair)), 0.1) for name, pair in pairs.items()}
+    return pd.DataFrame(
+        {"call": name, "times slower": own[0] / own[1]} for name, own in times.items()
+    )
+
+
+def slowdowns():
+    return in_processes(_slowdowns)
 
 
 def groups():
@@ -198,6 +242,7 @@ def calls_of(n):
     yield "`at`", segment(at=np.arange(length, n, length))
     yield "`period=100`", segment(series + np.sin(np.arange(n) * np.pi / 50), period=100)
     yield "`exog`", segment(series + x, exog=x)
+    yield "`weights`", segment(weights=np.exp(x / 10))
 
     channels = pd.DataFrame(x.reshape(4, -1).T + odd[: n // 4, None])
     yield "`joint=True`, 4 channels", partial(channels.fdpv.segment, joint=True)

@@ -45,7 +45,7 @@ def in_means(values, size):
 def nights(counts, minutes):
     """For each clear night, whether both going to bed and rising are significant."""
     days, hours = counts.reshape(-1, 24, 60).mean(axis=2), in_means(counts, minutes) / 60
-    # Each day starts at 15:00. A night is clear if 02:00 to 05:00 is five times as quiet as the day.
+    # Days start at 15:00. A night is clear if 02:00 to 05:00 is five times as quiet as the day.
     clear = 5 * days[:, 11:14].mean(axis=1) < days[:, [0, 1, 2, 21, 22, 23]].min(axis=1)
     for own in hours - 24 * np.flatnonzero(clear)[:, None]:
         yield ((own > 4) & (own < 12)).any() and ((own > 13) & (own < 22)).any()

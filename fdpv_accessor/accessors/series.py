@@ -63,8 +63,9 @@ class SeriesAccessor:
             sought at every scale, and the time scale
             :ref:`grows with the length of the series <method:the time scale>`.
         p1 : float, default 0.05
-            The significance level for the whole series. If nothing changes, the chance that any
-            boundary is marked `significant` is about `p1` or less. See
+            The false discovery rate of the whole series. If nothing changes, the chance that any
+            boundary is marked `significant` is about `p1`, or about twice that for 1/f noise and
+            long random walks. See
             :ref:`method:what the p-values mean`.
         p2 : float, optional
             Keep only the boundaries that have ``p_value < p2``.
@@ -96,8 +97,8 @@ class SeriesAccessor:
             default, segments continue across pauses.
         at : labels, optional
             Test these known boundaries, such as the times in a protocol, and search for no others.
-            Each segment starts at the first sample at or after its label. `p_adjusted` then
-            corrects only for the number of boundaries. It cannot be combined with `A`, `p2`,
+            Each segment starts at the first sample at or after its label. A response may lag, and a
+            time may be a little off. It cannot be combined with `A`, `p2`,
             `n_changes`, `min_size` or `min_change`.
         period : int, duration or list of them, optional
             The length of a cycle in the data, such as ``"1D"``. An int counts samples. The cycle

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 import fdpv_accessor  # noqa: F401
 from signals import MODELS
 
+pytest.register_assert_rewrite("cases")
 plt.switch_backend("Agg")
 settings.register_profile(
     "seeded",

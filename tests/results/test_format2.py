@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
-FOLDER = Path(__file__).parent / "format2"
+FOLDER = Path(__file__).parents[1] / "format2"
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
 
 SECONDS = np.arange(600.0)

@@ -6,8 +6,8 @@ import pytest
 import statsmodels.api as sm
 import xarray as xr
 from numpy.testing import assert_allclose
-from test_models import SIZES, TIMES, assert_containers_agree, assert_same, through_csv
 
+from cases import SIZES, TIMES, assert_containers_agree, assert_same, through_csv
 from signals import CHANGES, changes, example, white
 
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")

@@ -9,7 +9,7 @@ import xarray as xr
 
 from signals import example
 
-FOLDER = Path(__file__).parent / "format1"
+FOLDER = Path(__file__).parents[1] / "format1"
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
-from test_models import (
+
+from cases import (
     CASES,
     TIMES,
     assert_containers_agree,
@@ -14,7 +15,6 @@ from test_models import (
     case,
     through_csv,
 )
-
 from signals import CHANGES, NOISES, changes, example, white
 
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")

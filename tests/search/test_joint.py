@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from test_models import CASES, TIMES, assert_same, background, case, refuse_to_compute, through_csv
 
+from cases import CASES, TIMES, assert_same, background, case, refuse_to_compute, through_csv
 from signals import CHANGES, MODELS, changes, example, white
 
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.ndarray size changed")

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 from recording import read_recording
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def run(folder, script, *arguments):

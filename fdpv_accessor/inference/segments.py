@@ -13,7 +13,7 @@ from ..batch import ragged
 from ..batch.pool import share
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Floats, Ints, frozen
-from ..kernels.sides import window_means, window_scores
+from ..kernels.sides import row_products, window_means, window_scores
 from ..search.least_squares import Regressions
 from ..search.signal import Signal
 from .evidence import FTest, Sites
@@ -51,7 +51,7 @@ class Noises(NamedTuple):
 def noises() -> Noises:
     """Cosines are the principal components of a random walk, and nearly those of the others."""
     counts = 2 * np.arange(SIDE_BLOCKS + 1)[:, None]
-    waves, blocks = np.arange(1, 2 * SIDE_BLOCKS), np.arange(2 * SIDE_BLOCKS)
+    waves, blocks = np.arange(1, 2 * SIDE_BLOCKS + 1), np.arange(2 * SIDE_BLOCKS)
     exists = waves < counts
     frequency = np.where(exists, np.pi * waves / np.maximum(counts, 1), 1)
     walk = 1 / (2 - 2 * np.cos(frequency))
@@ -183,13 +183,9 @@ def _log_likelihoods(
     # Sites × channels × noises, for each pair of the regressors and the means, which come last.
     last = design.shape[1]
     pairs = [(i, j) for i in range(last + 1) for j in range(i + 1)]
-    products = np.empty((len(pairs), *means.shape[:2], len(kinds.prior)))
-    for side in set(sides.tolist()):
-        own = (sides == side).nonzero()[0]
-        regressors, channels = (_times(x[own], kinds.cosines[side]) for x in (design, means))
-        waves = [*regressors.swapaxes(0, 1)[:, :, None], channels]
-        for product, (i, j) in zip(products, pairs, strict=True):
-            product[own] = _times(waves[i] * waves[j], kinds.precisions[side])
+    regressors, channels = (_times(rows, kinds.cosines, sides) for rows in (design, means))
+    waves = [*regressors.swapaxes(0, 1)[:, :, None], channels]
+    products = [_times(waves[i] * waves[j], kinds.precisions, sides) for i, j in pairs]
 
     # Gaussian elimination leaves the weighted sum of squares about the regressors so far.
     left, constant = dict(zip(pairs, products, strict=True)), kinds.log_determinants[sides, None]
@@ -209,9 +205,12 @@ def _log_likelihoods(
     return without, with_change
 
 
-def _times(rows: Floats, matrix: Floats) -> Floats:
-    """`rows @ matrix` as one product, which is many times faster than a stack of them."""
-    return (rows.reshape(-1, len(matrix)) @ matrix).reshape(*rows.shape[:-1], -1)
+def _times(rows: Floats, matrices: Floats, sides: Ints) -> Floats:
+    """Each site's rows times the matrix for its count of blocks."""
+    out = np.zeros((*rows.shape[:2], matrices.shape[2]))
+    job = partial(row_products, frozen(rows), matrices, sides, out)
+    share(job, len(rows), rows.size * 2)
+    return out
 
 
 def _priors(likelihoods: Floats, series: Ints) -> Floats:

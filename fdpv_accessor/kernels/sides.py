@@ -59,3 +59,23 @@ def window_scores(
                     out[k, 1 + j, b] += regressor * residual
                     out[k, 1 + q + j, b] += regressor * regressor
                     out[k, 1 + 2 * q + j, b] += regressor
+
+
+@scalar_kernel
+def row_products(
+    rows: Floats, matrices: Floats, sides: Ints, out: Floats, first: int, stop: int
+) -> None:
+    """Add `rows[k] @ matrices[sides[k]]` to `out[k]`. That matrix is 0 past row 2 `sides[k]`.
+
+    BLAS would round a row differently in each batch.
+    """
+    for k in range(first, stop):
+        own = index(sides[k])
+        for r in range(rows.shape[1]):
+            for group in range((sides[k] + 1) // 2):
+                i = 4 * group  # four rows at a time spare most of the stores
+                a, b, c, d = rows[k, r, i], rows[k, r, i + 1], rows[k, r, i + 2], rows[k, r, i + 3]
+                for j in range(out.shape[2]):
+                    total = a * matrices[own, index(i), j] + b * matrices[own, index(i + 1), j]
+                    total += c * matrices[own, index(i + 2), j] + d * matrices[own, index(i + 3), j]
+                    out[k, r, j] += total

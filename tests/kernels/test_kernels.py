@@ -340,6 +340,14 @@ def test_a_long_series_has_about_the_same_peaks_as_its_start(rng):
     assert_allclose(peaks(40_000), peaks(4000), rtol=0.1)
 
 
+def test_row_products(rng):
+    rows, counts = frozen(rng.normal(size=(5, 2, 8))), np.array([1, 4, 3, 2, 4])
+    matrices = rng.normal(size=(5, 8, 3)) * (np.arange(8) < 2 * np.arange(5)[:, None])[..., None]
+    out = np.zeros((5, 2, 3))
+    in_parts(partial(sides.row_products, rows, matrices, counts, out), 5)
+    close(out, rows @ matrices[counts])
+
+
 @each_kind
 def test_window_means_and_scores(rng, kind):
     z, x = regression_data(rng, kind, 500, 2, 2)

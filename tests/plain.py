@@ -24,7 +24,7 @@ LISTING_DF = 40.0
 LEAST_SHARE = 0.3  # of the places must lie a window away from every boundary
 MOST_DF = 30.0
 PLACES_PER_WINDOW = 3.0
-SHOCK_SAMPLES = 4.0
+SHOCK_SAMPLES = 8.0
 
 SIDE_BLOCKS = 32
 WHITE_WEIGHT, HIDDEN_WEIGHT = 6.0, 0.3
@@ -190,7 +190,7 @@ def window_tests(y, cuts):
         df = np.clip(share * (n / m - 2) / 2, 1, MOST_DF)
         # A short segment may be one of the noise's own shocks.
         kurtosis = max(np.mean(d[away] ** 4) / mean_square**2 - 3, 0)
-        tails = 1 + SHOCK_SAMPLES * kurtosis / shorter_sides(cuts)
+        tails = 1 + kurtosis * (SHOCK_SAMPLES / shorter_sides(cuts)) ** 2
         heights = unbeaten(peaks(d**2, cuts, m), cuts, m)
         p = [f_test(ratio, df) for ratio in heights / (variance * tails)]
         known_tries = PLACES_PER_WINDOW * np.sqrt(len(usable))

@@ -21,8 +21,8 @@ MOST_DF = 30.0
 # The derivative passes a level about as often as this many independent values per window would.
 PLACES_PER_WINDOW = 3.0
 # A brief excursion may be one of the noise's own shocks. The variance is multiplied by
-# 1 + SHOCK_SAMPLES × excess kurtosis / the length of the shorter segment.
-SHOCK_SAMPLES = 4.0
+# 1 + excess kurtosis × (SHOCK_SAMPLES / the length of the shorter segment)².
+SHOCK_SAMPLES = 8.0
 
 
 def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTest, Floats]]:
@@ -56,7 +56,7 @@ def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTe
         gains, local, _ = signal.gains(moments, sites.rows[brief], series[brief])
         ratios[brief] = np.minimum(ratios[brief], (gains / local)[:, None, None])
     kurtosis = np.maximum(spread[..., :channels] - 3, 0)
-    tails = 1 + SHOCK_SAMPLES * kurtosis / sites.shorter[:, None, None]
+    tails = 1 + kurtosis * (SHOCK_SAMPLES / sites.shorter[:, None, None]) ** 2
     tails += np.sqrt(signal.kurtosis[series, None, None] / windows[:, None])
     largest = (ratios[..., :channels] / tails).max(axis=2, keepdims=True)
     tests = [_best(largest, np.ones_like(df), df, places, window_count * channels)]

@@ -91,13 +91,13 @@ def opening(values):
 
 
 def pool_blocks(steps, resolution):
-    """Each block's robust standard deviation and variance, and three means over the blocks."""
-    smaller, _, _, second, fourth, magnitude = steps
+    """Each block's robust standard deviation and variance, and two means over the blocks."""
+    smaller, _, _, second, _, magnitude = steps
     std = louder_side(np.minimum(smaller, 2 * opening(smaller)) / 0.661).clip(resolution / 2)
     own = np.minimum(second / 2, (5.001 * std) ** 2)
     variance = np.minimum(louder_side(own), 4 * own).clip(max(resolution**2 / 12, 1e-100))
     variance = np.maximum(variance, (1e-11 * (magnitude + 32 * smaller)) ** 2)
-    return std, variance, np.mean([variance, second / variance / 2, fourth / variance**2], axis=1)
+    return std, variance, np.mean([variance, second / variance / 2], axis=1)
 
 
 def step_mean(values, edges, start, stop):

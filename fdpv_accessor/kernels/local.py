@@ -121,14 +121,14 @@ def pool_blocks(
 
     ROBUST_STD comes from the smaller steps, and POOLED_VARIANCE is half the variance of the steps.
     A sensor's `resolution` q sets floors of q / 2 and q² / 12 (Sheppard). For each series, `sums`
-    gets that of the variance, and those of the second and fourth moments of its steps in that unit.
+    gets that of the variance, and that of the variance of its steps in that unit.
     `work` has two rows, with room for these blocks and four more on each side.
     """
     zero = first - 4
     for s in range(len(resolution)):
         start, last = firsts[s] - zero, firsts[s + 1] - 1 - zero
         lo, hi = max(start, 4), min(last + 1, stop - zero)
-        total, second, fourth, floor = 0.0, 0.0, 0.0, max(resolution[s] ** 2 / 12, LEAST_VARIANCE)
+        total, second, floor = 0.0, 0.0, max(resolution[s] ** 2 / 12, LEAST_VARIANCE)
         for b in range(max(lo - 4, start), min(hi + 4, last + 1) if lo < hi else 0):
             # A burst of spikes raises a block or two. A morphological opening takes such peaks off.
             far_before, before, own, after, far_after = _five(
@@ -146,10 +146,8 @@ def pool_blocks(
             variance = min(_louder_side(work, 1, b, start, last), MOST_RAISED * work[1, index(b)])
             rounding = ROUNDING * (steps[MAGNITUDE, block] + BLOCK * steps[SMALLER_STEP, block])
             variance = out[POOLED_VARIANCE, block] = max(max(variance, floor), rounding * rounding)
-            unit = 1 / variance
-            total, second = total + variance, second + steps[VARIANCE, block] * unit / 2
-            fourth += steps[FOURTH_MOMENT, block] * unit * unit
-        sums[0, s], sums[1, s], sums[2, s] = total, second, fourth
+            total, second = total + variance, second + steps[VARIANCE, block] / (2 * variance)
+        sums[0, s], sums[1, s] = total, second
 
 
 @kernel

@@ -20,6 +20,9 @@ GAUSSIAN_PEAKS, GAUSSIAN_SHOCKS = 4.0, 6.0
 TIED_SHARE = 0.2
 # Tied data is noisy, not a clean staircase, if many of its values are held this briefly.
 BRIEF_RUN = 7
+# Peaks count against at least this share of a series' mean variance. Else one flicker, in a stretch
+# where the sensor was off, would give the whole series heavy tails.
+QUIET_SHARE = 0.1
 
 
 class LocalNoise:
@@ -40,7 +43,7 @@ class LocalNoise:
         pooled = np.empty((2, count))
 
         def pool(first: int, stop: int) -> Floats:
-            work, sums = np.empty((2, stop - first + 8)), np.empty((3, series))
+            work, sums = np.empty((2, stop - first + 8)), np.empty((2, series))
             local.pool_blocks(
                 self.steps, blocks.firsts, self.resolution, work, pooled, sums, first, stop
             )
@@ -50,7 +53,7 @@ class LocalNoise:
         # Of each block: a standard deviation that neither spikes nor changes move, and the variance
         # of white noise that has its steps.
         self.robust_std, self.variance = pooled[local.ROBUST_STD], pooled[local.POOLED_VARIANCE]
-        self.mean_variance, self._second, self._fourth = means[0], means[1], means[2]
+        self.mean_variance, self._second = means
 
     @property
     def magnitudes(self) -> Floats:
@@ -117,5 +120,9 @@ class LocalNoise:
 
     def _peaks(self, usual: float) -> Floats:
         """The excess kurtosis, from the peaks and troughs, which steps do not make."""
-        excess = self._fourth / np.minimum(np.maximum(self._second, 0.1), 1) ** 2 - usual
+        blocks = self.blocks
+        least = ragged.spread(QUIET_SHARE * self.mean_variance, blocks.counts)
+        units = np.maximum(self.variance, least)
+        fourth = ragged.means(self.steps[local.FOURTH_MOMENT] / units / units, blocks.firsts)
+        excess = fourth / np.minimum(np.maximum(self._second, 0.1), 1) ** 2 - usual
         return np.minimum(np.maximum(excess, 0), self.blocks.lengths)

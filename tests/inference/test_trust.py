@@ -73,6 +73,13 @@ def test_days_and_nights_of_activity_are_found(rng):
     np.testing.assert_allclose(table["level"], table["mean"])
 
 
+def test_flickers_while_the_watch_is_off_hide_no_night(rng):
+    level = np.repeat([250, 8] * 6, [960, 480] * 6) * np.exp(ar(0.8)(rng, 8640) - 0.5)
+    off = 100 * (np.arange(3000) % 500 == 250)
+    found = significant(pd.Series(np.append(rng.poisson(level), off)).fdpv.segment())
+    np.testing.assert_allclose(found[:11], np.cumsum([960, 480] * 6)[:-1], atol=60)
+
+
 def test_more_rain_is_a_change_and_no_shower_is_an_outlier(rng):
     series = pd.Series(NOISES["rain"](rng, 3000) * np.repeat([1, 4], [1200, 1800]))
     table = series.fdpv.segment()

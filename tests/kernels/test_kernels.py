@@ -131,7 +131,7 @@ def test_pool_blocks(rng, kind):
     firsts, resolution = offsets_of(LENGTHS), rng.choice([0, 0, 1.5], len(LENGTHS))
     steps = np.abs([draw(rng, kind, firsts[-1]) for _ in range(6)])
     steps[local.MAGNITUDE] *= 10.0 ** rng.integers(0, 12, firsts[-1])
-    out, sums = np.empty((2, firsts[-1])), np.empty((4, 3, len(LENGTHS)))
+    out, sums = np.empty((2, firsts[-1])), np.empty((4, 2, len(LENGTHS)))
     for own, (first, stop) in zip(sums, pairwise([0, 20, 23, 400, firsts[-1]]), strict=True):
         work = np.full((2, stop - first + 8), np.nan)
         local.pool_blocks(steps, firsts, resolution, work, out, own, first, stop)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..batch import ragged
 from ..batch.blocks import NO_ROWS, Blocks, Runs
-from ..inference.significance import Evidence, adjusted, weigh
+from ..inference.significance import Evidence, weigh
 from ..kernels.jit import Flags, Floats, frozen
 from .boundaries import Boundaries, Proposal
 from .candidates import FAST, find_candidates
@@ -27,8 +27,6 @@ LEAST_BLOCKS = 32
 # LAG_EVIDENCE over its boundaries, and its p-values are multiplied by LAGS_TRIED.
 LAG_MARGIN, LAG_EVIDENCE, LAGS_TRIED = 2.0, 3.0, 4.0
 
-# A lag explains a series if this share of its steps is significant.
-EXPLAINING_SHARE = 0.8
 # Segments of under this many correlation times may be no more than the pieces of an approach.
 TRACING = 25.0
 # A lag makes V grow at least this many times. It is sought on blocks from this share of the time
@@ -106,10 +104,7 @@ def _steps(
     # No step is surer than the lag behind it.
     expected = np.maximum(tests.expected * LAGS_TRIED, doubts[view])
     tests = Evidence.of(tests.p_values, expected, tests.windows * 2.0 ** runs.octaves[view])
-    significant = np.bincount(view, adjusted(tests, view) < p1)
-    explains = significant >= EXPLAINING_SHARE * np.bincount(view, ~cuts.fixed)
-    if not (kept := ~cuts.fixed & explains[view]).any():
-        return None
+    kept = ~cuts.fixed
     view, octaves = view[kept], runs.octaves[view[kept]]
     onsets = runs.starts[view] + (cuts.at[kept] - inputs.offsets[view] << octaves)
     reach = onsets[:, None] + (np.array([-1, APPROACH]) << octaves[:, None])

@@ -10,6 +10,7 @@ import xarray as xr
 
 from pages import PAGES, ROOT, run_page
 
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 each_container = pytest.mark.parametrize("container", [pd.Series, pd.DataFrame, xr.DataArray])
 
@@ -69,9 +70,25 @@ def test_every_argument_is_described(container):
             assert accepted - described <= ({"slope_per"} if name in ("fitted", "plot") else set())
 
 
-def test_the_tuned_constants_exist():
-    rows = text_of("method.md").partition("## The tuned constants")[2]
-    names = re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", rows, re.MULTILINE)))
-    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "fdpv_accessor").rglob("*.py"))
-    assert names
-    assert not set(names) - set(re.findall(r"\w+", " ".join(sources)))
+def listed_constants():
+    tables = re.findall(r"^\| Constant \|.*?(?:\n\n|\Z)", MANUAL, re.MULTILINE | re.DOTALL)
+    cells = re.findall(r"^\| (`.*?) \|", "".join(tables), re.MULTILINE)
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
+
+
+def source_of(*folders):
+    paths = (path for name in folders for path in (ROOT / "fdpv_accessor" / name).rglob("*.py"))
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+
+
+def test_the_listed_constants_exist():
+    assert len(listed_constants()) > 50
+    assert not listed_constants() - set(re.findall(r"\w+", source_of(".")))
+
+
+def test_the_constants_of_the_tests_and_the_noise_are_listed():
+    assigned = re.findall(
+        r"^([A-Z][A-Z_, ]+) = [\d.]", source_of("inference", "noise"), re.MULTILINE
+    )
+    numerical = {"TEST_WORK", "SMALLEST", "LARGEST"}
+    assert set(", ".join(assigned).split(", ")) - listed_constants() == numerical

@@ -80,22 +80,22 @@ def _summarise_any(z: Floats, x: Floats, lo: int, hi: int, m: Floats, row: int) 
 def _summarise_weighted(
     z: Floats, x: Floats, w: Floats, lo: int, hi: int, m: Floats, row: int
 ) -> None:
-    """Sample by sample (West 1979). The count is the sum of the weights."""
+    """The count is the sum of the weights."""
     c, q, total = len(z), len(x), 0.0
-    for k in range(MEANS, m.shape[1]):
-        m[row, k] = 0.0
     for t in range(lo, hi):
-        total += w[t]
-        share = w[t] / total
-        for j in range(q):
-            apart = w[t] * (1 - share) * (x[j, t] - m[row, MEANS + c + j])
-            for k in range(c + q):
-                value = z[k, t] if k < c else x[k - c, t]
-                m[row, MEANS + (j + 1) * (c + q) + k] += apart * (value - m[row, MEANS + k])
-        for k in range(c + q):
-            value = z[k, t] if k < c else x[k - c, t]
-            m[row, MEANS + k] += share * (value - m[row, MEANS + k])
+        total += w[index(t)]
     m[row, COUNT] = total
+    for i in range(c + q):
+        y = x[i] if i < q else z[i - q]
+        own = MEANS + (c + i if i < q else i - q)
+        mean = m[row, own] = y[lo] + _product(y, y[lo], w, 0.0, lo, hi) / total
+        for j in range(min(i + 1, q)):
+            centre, product = m[row, MEANS + c + j], 0.0
+            for t in range(lo, hi):
+                product += w[index(t)] * (y[index(t)] - mean) * (x[j, index(t)] - centre)
+            m[row, own + (j + 1) * (c + q)] = product
+            if i < q:
+                m[row, MEANS + (i + 1) * (c + q) + c + j] = product
     solve(m, row, q, c)
 
 

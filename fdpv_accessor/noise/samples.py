@@ -88,7 +88,7 @@ class Clean:
             samples = samples.with_values(samples.values.clip(-LARGEST, LARGEST))
         local = LocalNoise(samples.values, Blocks(samples.offsets), sensor)
         outliers = find_outliers(local, longest, skewed)
-        if samples.weights is not None:
+        if samples.weights is not None and len(outliers.places):
             outliers = beyond_their_errors(outliers, samples.values, samples.weights, local.blocks)
         if keep_ends:
             outliers = _inner(outliers, samples.offsets)

@@ -20,11 +20,13 @@ def relative(weights: Floats, offsets: Ints) -> Floats:
 
 def unit_noise(values: Floats, weights: Floats, blocks: Blocks) -> LocalNoise:
     """The local noise of a sample of weight 1, from steps that are scaled to their precision."""
-    steps = np.zeros(len(values))
-    steps[1:] = np.diff(values) / np.sqrt((1 / weights[1:] + 1 / weights[:-1]) / 2)
+    steps, variances = np.empty(len(values)), 0.5 / weights
+    np.subtract(values[1:], values[:-1], out=steps[1:])
+    steps[1:] /= np.sqrt(variances[1:] + variances[:-1])
     steps[blocks.offsets[:-1]] = 0
-    scaled = np.concatenate([own.cumsum() for own in np.split(steps, blocks.offsets[1:-1])])
-    return LocalNoise(frozen(scaled), blocks)
+    for own in np.split(steps, blocks.offsets[1:-1]):
+        own.cumsum(out=own)
+    return LocalNoise(frozen(steps), blocks)
 
 
 def beyond_their_errors(

@@ -6,6 +6,7 @@ lazy from scipy.special import stdtrit
 from ..batch import ragged
 from ..inference.significance import Evidence
 from ..inference.windows import MOST_DF
+from ..kernels.jit import Floats, Ints
 from .boundaries import Proposal
 from .survey import Survey
 
@@ -22,9 +23,7 @@ def find_jumps(survey: Survey) -> list[Proposal]:
     z, lengths = signal.channels, signal.lengths
     limits = np.where(tried, stdtrit(MOST_DF, p1 / lengths / 2) ** 2 * 2 * len(z), np.inf)
     limits *= np.maximum(signal.least // 4, 1)  # a sensor that holds its values makes up for it
-    squares, differences = np.zeros(z.shape[1]), z[:, 1:] - z[:, :-1]
-    np.einsum("ct,ct->t", differences, differences, out=squares[1:])
-    places = (squares > ragged.spread(limits * signal.mean_variance, lengths)).nonzero()[0]
+    places = _large_steps(z, signal.offsets, limits * signal.mean_variance)
     series = ragged.run_of(signal.offsets, places)
     inner = np.minimum(places - signal.offsets[series], signal.offsets[series + 1] - places)
     places, series = places[inner >= LASTING], series[inner >= LASTING]
@@ -34,12 +33,24 @@ def find_jumps(survey: Survey) -> list[Proposal]:
     jump = steps[..., LASTING - 1]
     lasting = around[..., LASTING:].mean(axis=2) - around[..., :LASTING].mean(axis=2)
     energies = (steps**2).sum(axis=0)
+    squares = energies[:, LASTING - 1]
     # In a steep or loud stretch, the steps beside it are large too.
-    beside = (energies.sum(axis=1) - squares[places]) / (2 * LASTING - 2) / (2 * len(z))
-    kept = squares[places] > limits[series] * beside / 2
-    kept &= (lasting * jump).sum(axis=0) > squares[places] / 2
+    beside = (energies.sum(axis=1) - squares) / (2 * LASTING - 2) / (2 * len(z))
+    kept = squares > limits[series] * beside / 2
+    kept &= (lasting * jump).sum(axis=0) > squares / 2
     if signal.form.lines:  # a line also rises across a gap in time
         spacings = np.diff(signal.design[0, places[:, None] + np.arange(-2, 1)])
         kept &= spacings[:, 1] <= 2 * spacings[:, 0]
     places = survey.rules.allowed(places[kept])
     return [Proposal(places, places, places[:, None].repeat(2, axis=1), Evidence.none(len(places)))]
+
+
+def _large_steps(z: Floats, offsets: Ints, limits: Floats) -> Ints:
+    """The samples whose squared step from the one before is over their series' limit."""
+    places = [np.empty(0, np.int64)]
+    for lo in range(1, z.shape[1], ragged.TILE):
+        hi = min(lo + ragged.TILE, z.shape[1])
+        steps = z[:, lo:hi] - z[:, lo - 1 : hi - 1]
+        squares = np.einsum("ct,ct->t", steps, steps)
+        places.append(lo + (squares > ragged.Tile.of(offsets, lo, hi).spread(limits)).nonzero()[0])
+    return np.concatenate(places)

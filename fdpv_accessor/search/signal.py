@@ -178,20 +178,20 @@ class Signal:
         q, c = self.shape
         out = np.empty((c + q * design + 1, runs.firsts[-1] + spare))
         if self.weights is not None:
-            return self._weighted_means(runs, self.design if design else NO_ROWS, out)
+            sums = self.blocks.means(runs, *self._weighted, self._variance_row)
+            out[:, : sums.shape[1]] = sums[[*range(len(out) - 1), -1]] / sums[-2]
+            return out
         self.blocks.means(runs, self.channels, self.octets, self._variance_row, out)
         if q and design:
             self.blocks.means(runs, self.design, out=out[c:])
         return out
 
-    def _weighted_means(self, runs: Runs, design: Floats, out: Floats) -> Floats:
-        assert self.weights is not None
-        rows = np.array([*self.channels, *design, np.ones(len(self.weights))]) * self.weights
-        *products, weight, variance = self.blocks.means(
-            runs, frozen(rows), variance=self._variance_row
-        )
-        out[:, : len(weight)] = np.array([*products, variance]) / weight
-        return out
+    @cached_property
+    def _weighted(self) -> tuple[Floats, Floats]:
+        """The channels, the regressors and a row of ones, times the weights; and their octets."""
+        rows = np.vstack([self.channels, *self.design, np.ones(self.blocks.samples)])
+        rows *= self.weights
+        return frozen(rows), self.blocks.octet_means(frozen(rows))
 
 
 def signal_like(signal: Signal, channels: Floats, design: Floats, blocks: Blocks) -> Signal:

@@ -4,6 +4,7 @@ Importing the package registers the accessors.
 """
 
 from .api import segment
+from .monitor.monitor import Monitor
 
-__all__ = ["segment"]
+__all__ = ["Monitor", "segment"]
 __version__ = "0.3.0"

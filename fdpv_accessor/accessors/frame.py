@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..core import check_channels, find_segments
 from ..inputs.options import (
     FitOptions,
+    MonitorOptions,
     Names,
     Numbering,
     Options,
@@ -22,6 +23,7 @@ from ..inputs.options import (
 )
 from ..inputs.values import shown
 from ..kernels.jit import Ints
+from ..monitor.monitor import Monitor, frame_monitor
 from ..request import Request
 from ..results import rowwise
 from ..results.bounds import (
@@ -365,6 +367,41 @@ class DataFrameAccessor:
                 )
         finish_panels(axes, stack)
         return axes
+
+    def monitor(
+        self,
+        columns: Names = None,
+        *,
+        on: Hashable | None = None,
+        by: Names = None,
+        p1: float = 0.05,
+        **options: Unpack[MonitorOptions],
+    ) -> Monitor:
+        """Read each column of each group as the start of a stream, and return their monitor.
+
+        Parameters
+        ----------
+        columns, on, by
+            See :meth:`.DataFrame.fdpv.segment`. A new group may appear in any later chunk.
+        p1, **options
+            See :class:`fdpv_accessor.Monitor`. Each column of each group has its own chance `p1` of
+            a false alarm. `min_change` may be a dict with a limit for each column.
+
+        Returns
+        -------
+        fdpv_accessor.Monitor
+            Its tables start with the `by` keys, and the column's name in `variable`.
+
+        Examples
+        --------
+        >>> study = pd.DataFrame({"subject": ["a", "b"] * 600, "time_s": np.arange(1200) // 2})
+        >>> study["hr"] = np.where(study.time_s < study.subject.map({"a": 200, "b": 400}), 70, 120)
+        >>> monitor = study[:600].fdpv.monitor("hr", on="time_s", by="subject")
+        >>> monitor.update(study[600:])[["subject", "variable", "start"]]
+          subject variable  start
+        1       b       hr    400
+        """
+        return frame_monitor(self._frame, columns, on, by, Monitor(p1, **options))
 
     def _covariates(self, table: pd.DataFrame, options: FitOptions) -> Any:
         """The user's, or else the columns that the table was made with."""

@@ -16,6 +16,7 @@ from ..inputs.options import (
     DerivativeOptions,
     FitOptions,
     ModelOptions,
+    MonitorOptions,
     Numbering,
     Options,
     PlscOptions,
@@ -26,6 +27,7 @@ from ..inputs.options import (
 from ..inputs.timeline import timeline_of
 from ..inputs.values import to_numbers
 from ..inputs.weights import aligned_weights
+from ..monitor.monitor import Monitor
 from ..request import Request
 from ..results import rowwise
 from ..results.bounds import Bounds, fit_options, read_bounds, refuse_other_order, require_table
@@ -429,6 +431,30 @@ class SeriesAccessor:
         return plot_series(
             *self._bounded("plot", table, options), table, self._series.name, ax, derivative
         )
+
+    def monitor(self, p1: float = 0.05, **options: Unpack[MonitorOptions]) -> Monitor:
+        """Read the series as the start of a stream, and return a monitor that can read on.
+
+        Parameters
+        ----------
+        p1, **options
+            See :class:`fdpv_accessor.Monitor`.
+
+        Returns
+        -------
+        fdpv_accessor.Monitor
+            The changes that it found in this series are in its `changes`.
+
+        Examples
+        --------
+        >>> hr = pd.Series(np.repeat([70, 120], 300) + np.arange(600) % 3)
+        >>> monitor = hr[:200].fdpv.monitor()
+        >>> monitor.update(hr[200:])["start"].tolist()
+        [300]
+        """
+        monitor = Monitor(p1, **options)
+        monitor.update(self._series)
+        return monitor
 
     def _data(self, exog: Any = None, weights: Any = None) -> Data:
         index = self._series.index

@@ -79,6 +79,14 @@ class SegmentOptions(ModelOptions, total=False):
     p2: float | None
 
 
+class MonitorOptions(TypedDict, total=False):
+    model: Literal["mean", "variance", "meanvar"]
+    A: Windows
+    min_change: float | Mapping[Hashable, float] | None
+    direction: Literal["both", "up", "down"]
+    time_unit: str | None
+
+
 def count(name: str, value: Any, least: int = 0, alternative: str = "") -> int:
     if isinstance(value, bool | np.timedelta64) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name}={value!r} must be a whole number{alternative}.")
@@ -202,6 +210,7 @@ class Options:
     period: tuple[int | Duration, ...] = _option(partial(_sizes, least=2), ())
     bands: dict[str, tuple[float, float]] | None = _option(_bands)
     states: int | str | None = _option(_states)
+    direction: str | None = _option(partial(_choice, known=("both", "up", "down")))
     # These three are checked against the data.
     weights: Any = _option(lambda _, value: value)
     exog: Any = _option(lambda _, value: value)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .blocks import BLOCK, BLOCKS, SAMPLES
-from .jit import Floats, Ints, index, kernel, scalar, scalar_kernel
+from .jit import Floats, Ints, helper, index, kernel, scalar, scalar_kernel
 
 # The rows that `survey` fills.
 SMALLER_STEP, LARGEST_STEP, TIES, VARIANCE, FOURTH_MOMENT, MAGNITUDE = range(6)
@@ -19,6 +19,8 @@ GROSS_SIGMAS = 5.001
 # The mean of the smaller of two independent steps, for unit Gaussian noise.
 MEAN_SMALLER_STEP = 0.661
 GROSS_STEP = GROSS_SIGMAS / MEAN_SMALLER_STEP
+# E √|Z| for a unit Gaussian Z.
+MEAN_ROOT = 0.822
 # Pooling raises a block's variance at most this many times, or a loud stretch would spread.
 MOST_RAISED = 4.0
 # Differences under this share of a value are taken for the rounding of floats.
@@ -152,6 +154,15 @@ def pool_blocks(
         sums[0, s], sums[1, s], sums[2, s] = total, second, fourth
 
 
+@helper
+def bend_root(
+    before: float, value: float, after: float, least: float, most: float, usual: float
+) -> float:
+    """One of the `bend_roots`."""
+    size = abs(value - (before + after) / 2) * 1.5**-0.5
+    return math.sqrt(0.0 if size <= least else usual if size > most else size)
+
+
 @kernel
 def bend_roots(y: Floats, grid: Ints, limits: Floats, out: Floats, first: int, stop: int) -> None:
     """The square root of each sample's distance from the mean of its two neighbours, over √1.5.
@@ -168,8 +179,8 @@ def bend_roots(y: Floats, grid: Ints, limits: Floats, out: Floats, first: int, s
         inner, least, most, usual = max(lo, start + 1), limits[0, b], limits[1, b], limits[2, b]
         for i in range((last if closes else lo + BLOCK) - inner):
             t = inner + i
-            size = abs(y[index(t)] - (y[index(t - 1)] + y[index(t + 1)]) / 2) * 1.5**-0.5
-            out[index(t)] = math.sqrt(0.0 if size <= least else usual if size > most else size)
+            before, after = y[index(t - 1)], y[index(t + 1)]
+            out[index(t)] = bend_root(before, y[index(t)], after, least, most, usual)
         if lo == start:
             out[start] = out[start + 1] if last - start >= 2 else 0.0
         if closes:

@@ -7,7 +7,7 @@ BLOCK_START, BLOCK_STOP, SERIES_START, SERIES_STOP, REACH = range(5)
 
 
 @scalar
-def _median(y: Floats, lo: int, reach: int) -> float:
+def window_median(y: Floats, lo: int, reach: int) -> float:
     """Of 2 `reach` + 1 samples. Counting ranks has no branch to mispredict, as sorting would."""
     for i in range(2 * reach + 1):
         value, under, over = y[index(lo + i)], 0, 0
@@ -46,7 +46,7 @@ def find_spikes(y: Floats, spans: Ints, limits: Floats, places: Ints, medians: F
             inward = 1 if i - first < reach else -1 if stop - i <= reach else 0
             if inward and abs(y[i] - 2 * y[i + inward] + y[i + 2 * inward]) <= limit:
                 continue
-            median = _median(y, min(max(i - reach, first), stop - 2 * reach - 1), reach)
+            median = window_median(y, min(max(i - reach, first), stop - 2 * reach - 1), reach)
             if abs(y[index(i)] - median) > limit:
                 places[index(count)], medians[index(count)], count, spike = i, median, count + 1, i
     return count

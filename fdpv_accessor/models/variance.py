@@ -9,7 +9,7 @@ from ..batch.blocks import NO_ROWS
 from ..batch.pool import share
 from ..inference.chow import Tests
 from ..kernels.jit import Floats, frozen
-from ..kernels.local import GROSS_SIGMAS, ROUNDING, bend_roots, fourth_powers
+from ..kernels.local import GROSS_SIGMAS, MEAN_ROOT, ROUNDING, bend_roots, fourth_powers
 from ..kernels.published import VARIANCE
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
@@ -19,8 +19,6 @@ from ..search.rules import Rules
 from ..search.signal import Form, Signal
 from .base import DATA, Canvas, Columns, Cost, Model, Pieces, Unit, before, levels
 
-# E √|Z| for a unit Gaussian Z.
-MEAN_ROOT = 0.822
 # The sizes of residuals forget sooner than the data do, so they need less room for slow noise.
 SPREAD = Form(growth=3.0, drift=0.0)
 # Under noise="iid", the local mean takes a step at this level, and a trend at this squared t-score.

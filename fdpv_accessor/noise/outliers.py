@@ -110,11 +110,15 @@ def _sharp_triples(values: Floats, places: Ints, medians: Floats) -> Ints:
 
 
 def _reach(places: Ints, local: LocalNoise) -> Ints:
-    """Spikes may fill most of a window by chance, or because one brings on the next."""
     series, n = ragged.run_of(local.blocks.offsets, places), local.blocks.lengths
     count = np.bincount(series, minlength=len(n))
     follows = (np.diff(places) == 1) & (np.diff(series) == 0)
     pairs = np.bincount(series[1:][follows], minlength=len(n))
+    return reach_for(count, pairs, n)
+
+
+def reach_for(count: Ints, pairs: Ints | int, n: Ints) -> Ints:
+    """Spikes may fill most of a window by chance, or because one brings on the next."""
     # A window of 2 r + 1 gains one more spike at about four times their rate.
     chance = np.maximum(4 * count / n, np.minimum((pairs - 1) / (count + 1), 0.25)).clip(1e-9, 0.5)
     reach = np.ceil(np.log(BURST_RISK / np.maximum(count, 1)) / np.log(chance))

@@ -1,0 +1,1 @@
+"""Changes in live streams, reported while the samples arrive."""

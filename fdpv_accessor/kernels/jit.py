@@ -42,6 +42,12 @@ def scalar_kernel[F: Callable[..., Any]](function: F) -> F:
     return kernel(function, _IN_ORDER)
 
 
+def uncounted_kernel[F: Callable[..., Any]](function: F) -> F:
+    """A `scalar_kernel` that counts no references to arrays, and so can neither make nor return
+    one. Where helpers pass arrays on for each sample, the counting costs as much as the work."""
+    return kernel(function, _IN_ORDER | {"_nrt": False})
+
+
 def helper[F: Callable[..., Any]](function: F) -> F:
     """A function that is inlined in the kernels that call it, and is plain Python elsewhere."""
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))

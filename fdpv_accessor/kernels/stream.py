@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .allan import DF, ENERGY, PAIRS
-from .jit import Floats, Ints, routine, scalar, scalar_kernel
+from .jit import Floats, Ints, routine, scalar, uncounted_kernel
 from .local import MEAN_ROOT
 from .stream_limits import adjusted_p
 from .stream_samples import OPENING, admit, despiked, enqueue, level_noise, open_stream, spread_of
@@ -22,6 +22,7 @@ from .stream_state import (
     WINDOWS,
     Record,
     Records,
+    slot,
 )
 
 # Two blocks count as noise only once this many more have passed with no alarm, so that a change is
@@ -40,8 +41,10 @@ _LONGEST = np.searchsorted(REFERENCES, np.arange(EDGES), "right") - 1
 def _learn(octave: Record, end: int, rounding: float) -> None:
     """Add the two blocks before `end` to the Allan variance. They hold this much `rounding`."""
     sums, variances, allan = octave["sums"], octave["variances"], octave["allan"]
-    difference = sums[end % EDGES] - 2 * sums[(end - 1) % EDGES] + sums[(end - 2) % EDGES]
-    local = max(variances[end % EDGES] - variances[(end - 2) % EDGES], rounding)
+    difference = (
+        sums[slot(end, EDGES)] - 2 * sums[slot(end - 1, EDGES)] + sums[slot(end - 2, EDGES)]
+    )
+    local = max(variances[slot(end, EDGES)] - variances[slot(end - 2, EDGES)], rounding)
     allan[ENERGY] += min((difference * difference + rounding) / local, octave["most_energy"])
     allan[PAIRS] += 1
     allan[DF] += 0.5  # the pairs overlap
@@ -57,7 +60,11 @@ def _excess(octave: Record, end: int, size: int, w: int, r: int, usual: float) -
     The local variance is the largest of the window's, the reference's and the `usual` one.
     """
     window, reference = WINDOWS[w], octave["references"][w, r]
-    now, split, first = end % EDGES, (end - window) % EDGES, (end - window - reference) % EDGES
+    now, split, first = (
+        slot(end, EDGES),
+        slot(end - window, EDGES),
+        slot(end - window - reference, EDGES),
+    )
     sums, variances = octave["sums"], octave["variances"]
     # Each mean is multiplied by this, which spares the divisions.
     common = float(window * reference * size)
@@ -77,9 +84,9 @@ def _sides(
 ) -> tuple[float, float]:
     """A channel's means from block `first` of octave j to a `block` of octave i, and since then."""
     n, split = stream["length"], block << i
-    at_split = channel[i]["sums"][block % EDGES]
-    before = (at_split - channel[j]["sums"][first % EDGES]) / (split - (first << j))
-    after = (channel[0]["sums"][n % EDGES] - at_split) / (n - split)
+    at_split = channel[i]["sums"][slot(block, EDGES)]
+    before = (at_split - channel[j]["sums"][slot(first, EDGES)]) / (split - (first << j))
+    after = (channel[0]["sums"][slot(n, EDGES)] - at_split) / (n - split)
     return before, after
 
 
@@ -97,8 +104,8 @@ def _place(stream: Record, octaves: Records, c: int, j: int, first: int) -> floa
             if gain <= best * (1 + 1e-9):  # or the units would settle a tie
                 continue
             best, moved = gain, after - before
-            stream["start_row"] = octaves[c, i]["rows"][block % STARTS]
-            stream["start_tick"] = octaves[c, i]["ticks"][block % STARTS]
+            stream["start_row"] = octaves[c, i]["rows"][slot(block, STARTS)]
+            stream["start_tick"] = octaves[c, i]["ticks"][slot(block, STARTS)]
             before, after = _sides(stream, octaves[0], j, first, i, block)
             before, after = before + stream["origin"][0], after + stream["origin"][0]
             if stream["spread_channel"] == 0:
@@ -117,17 +124,17 @@ def _extend(
     change that this shows in the channel, or 0.
     """
     value, local, floor = entry
-    n, k = stream["length"], stream["n_judged"] % QUEUE
+    n, k = stream["length"], slot(stream["n_judged"], QUEUE)
     if n == 1:
         stream["origin"][c] = value
-    total = octaves[c, 0]["sums"][(n - 1) % EDGES] + (value - stream["origin"][c])
-    variance = octaves[c, 0]["variances"][(n - 1) % EDGES] + local
+    total = octaves[c, 0]["sums"][slot(n - 1, EDGES)] + (value - stream["origin"][c])
+    variance = octaves[c, 0]["variances"][slot(n - 1, EDGES)] + local
     usual = floor + (stream["long_variance"] if c != stream["spread_channel"] else 0.0)
     row, tick = stream["rows"][k], stream["ticks"][k]
     for j in range(octaves.shape[1]):
         octave, end, size = octaves[c, j], n >> j, 1 << j
-        octave["sums"][end % EDGES], octave["variances"][end % EDGES] = total, variance
-        octave["rows"][(end - 1) % STARTS], octave["ticks"][(end - 1) % STARTS] = row, tick
+        octave["sums"][slot(end, EDGES)], octave["variances"][slot(end, EDGES)] = total, variance
+        octave["rows"][slot(end - 1, STARTS)], octave["ticks"][slot(end - 1, STARTS)] = row, tick
         if end >= 2 + PROBATION:
             _learn(octave, end - PROBATION, 2 * size * floor)
         for w in range(len(WINDOWS)):
@@ -139,9 +146,9 @@ def _extend(
             if moved and abs(stream["change"]) >= stream["min_change"]:
                 stream["p_adjusted"] = adjusted_p(p1, excess, octave["tries"], octave["df"][w, r])
                 return moved
-        if end % 2:
+        if end & 1:
             break
-        row, tick = octave["rows"][(end - 2) % STARTS], octave["ticks"][(end - 2) % STARTS]
+        row, tick = octave["rows"][slot(end - 2, STARTS)], octave["ticks"][slot(end - 2, STARTS)]
     return 0.0
 
 
@@ -149,6 +156,7 @@ def _extend(
 def _restart(stream: Record, octaves: Records) -> None:
     """Open a segment. It leaves out the samples before the alarm, as the start is uncertain."""
     stream["length"] = 0
+    stream["n_changes"] += 1
     for c in range(octaves.shape[0]):
         for j in range(octaves.shape[1]):
             octaves[c, j]["sums"][0] = octaves[c, j]["variances"][0] = 0.0
@@ -198,7 +206,7 @@ def _read(stream: Record, octaves: Records, value: float, tick: int, p1: float) 
     return REFIT if stream["n_samples"] >= stream["due"] else 0
 
 
-@scalar_kernel
+@uncounted_kernel
 def read_rows(
     streams: Records,
     octaves: Records,
@@ -222,7 +230,7 @@ def read_rows(
         jobs[job, 2], needs[job] = at, need
 
 
-@scalar_kernel
+@uncounted_kernel
 def read_row(streams: Records, octaves: Records, value: float, tick: int, p1: float) -> int:
     """Read one row into the first stream, and return what it needs."""
     return _read(streams[0], octaves[0], value, tick, p1)

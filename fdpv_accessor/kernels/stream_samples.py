@@ -8,7 +8,7 @@ import math
 from .jit import scalar
 from .local import GROSS_SIGMAS, MEAN_SMALLER_STEP, ROUNDING, bend_root
 from .spikes import window_median
-from .stream_state import NO_TIME, QUEUE, Record
+from .stream_state import NO_TIME, QUEUE, Record, slot
 
 # The first sample is judged once this many have come, which give the first measure of the noise.
 OPENING = 16
@@ -60,7 +60,7 @@ def _gross(stream: Record) -> float:
 def enqueue(stream: Record, value: float, tick: int) -> None:
     """Store a sample, and update the scale by which spikes are judged."""
     n, values = stream["n_samples"], stream["values"]
-    at, value = n % QUEUE, min(max(value, -LARGEST_VALUE), LARGEST_VALUE)
+    at, value = slot(n, QUEUE), min(max(value, -LARGEST_VALUE), LARGEST_VALUE)
     values[at] = values[at + QUEUE] = value
     stream["rows"][at], stream["ticks"][at] = stream["n_rows"] - 1, tick
     stream["n_samples"] = n + 1
@@ -83,12 +83,12 @@ def despiked(stream: Record) -> float:
     jumps has to wait.
     """
     k, reach, gross = stream["n_judged"], stream["reach"], _gross(stream)
-    value: float = stream["values"][k % QUEUE]
+    value: float = stream["values"][slot(k, QUEUE)]
     if k and abs(value - stream["clean"][0]) <= gross:
         return value
     if k + reach >= stream["n_samples"]:
         return math.nan
-    median = window_median(stream["values"], max(k - reach, 0) % QUEUE, reach)
+    median = window_median(stream["values"], slot(max(k - reach, 0), QUEUE), reach)
     if abs(value - median) <= gross:
         return value
     stream["n_spikes"] += 1

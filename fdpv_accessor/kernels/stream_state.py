@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .jit import scalar
+
 type Record = Any
 type Records = NDArray[np.void]
 
@@ -18,7 +20,7 @@ QUEUE, EDGES, STARTS = 32, 64, 16
 # A test compares a window of the latest blocks with a reference just before it. An equal reference
 # is the paper's, and suits noise that wanders; in other noise, a long one has less variance.
 WINDOWS = (6, 8)
-REFERENCES = (8, 12, 16, 24, 36, 54)
+REFERENCES = (6, 8, 12, 16, 24, 36, 54)
 # The ticks of a row whose time is missing, and of one whose time is its position.
 NO_TIME = np.iinfo(np.int64).min
 POSITION = NO_TIME + 1
@@ -59,7 +61,8 @@ STREAM = np.dtype(
         # The segment since the last change: its samples, and the first value of each channel.
         ("length", "i8"),
         ("origin", "f8", 2),
-        # The last change.
+        # The changes, whether or not they were reported, and the last of them.
+        ("n_changes", "i8"),
         ("start_row", "i8"),
         ("start_tick", "i8"),
         ("level", "f8"),
@@ -87,3 +90,9 @@ OCTAVE = np.dtype(
         ("df", "f8", _TESTS),
     ]
 )
+
+
+@scalar
+def slot(k: int, size: int) -> int:
+    """Where entry k lies in a ring. Its size is a power of two, and this is faster than %."""
+    return k & size - 1

@@ -9,13 +9,13 @@ from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.stream import ALARM, read_rows
 from ..kernels.stream_state import NO_TIME, OCTAVE, QUEUE, STREAM, Records
 from ..noise.outliers import LEAST_REACH, MOST_REACH, reach_for
-from .limits import renew_limits
+from .limits import renew_limits, tries
 
 # Of each model: its number of channels, and which of them holds the spread.
 CHANNELS = frozendict(mean=(1, -1), variance=(1, 0), meanvar=(2, 1))
 DIRECTIONS = frozendict(both=0, up=1, down=-1)
 # The noise is first fitted to this many samples. No alarm comes before.
-WARM_UP = QUEUE
+WARM_UP = 64
 # It is fitted again after each change, and when the stream has grown by a share or a number.
 REFIT_SHARE, REFIT_SAMPLES = 1 / 16, 1 << 16
 # One excursion of three samples is an event to `segment`, unless more follow. A stream cannot know.
@@ -146,9 +146,18 @@ class Bank:
         if windows is not None:
             in_order = (n[:, None] + np.arange(QUEUE)) % QUEUE
             shortest = NEAR_ENOUGH * windows(streams["ticks"][waiting[:, None], in_order])
-        sides = 1 if DIRECTIONS[self.direction] else 2
-        renew_limits(self.octaves, waiting, n, sides, shortest, self.p1)
+        # Each channel tries again, and a test of one direction has half the chances.
+        factor = self.octaves.shape[1] / (2 if DIRECTIONS[self.direction] else 1)
+        counts = factor * tries(n, streams["n_changes"][waiting])
+        renew_limits(self.octaves, waiting, counts, shortest, self.p1)
         streams["due"][waiting] = due
+        if len(early := waiting[(n < 2 * WARM_UP) & (streams["length"][waiting] == 0)]):
+            self._warm_up_again(early)
+
+    def _warm_up_again(self, early: Ints) -> None:
+        """A change so early was learnt as noise, as nothing was tested yet. Forget that noise."""
+        self.octaves[early] = _blank(*self.octaves.shape[1:])
+        self.streams["due"][early] = self.streams["n_samples"][early] + WARM_UP
 
     def _deepen(self, depth: int) -> None:
         count, channels, present = self.octaves.shape

@@ -10,12 +10,16 @@ from ..noise.curve import SHAPES
 
 # Sample n gets the share log(h) / (x log² x) of `p1`, where x = n + h, and these shares add up to
 # 1. With this h, little is wasted on the first samples, whose noise is hardly known.
-HEAD_START = 100
+HEAD_START = 256
 # The tests of a block overlap each other and those of the next, Chernoff's tail is some seven times
 # the true one, and they share one error in the noise. So they count as this many tries.
-TRIES_PER_BLOCK = 0.06
+TRIES_PER_BLOCK = 0.05
 # A test spans under 2 ** SPAN blocks.
 SPAN = 7
+# The noise models hold a dozen that forget, but only one each of 1/f noise and of a walk. A stream
+# must guess at scales that it has not yet seen, so those two count this many times.
+PINK_ODDS, WALK_ODDS = 2, 8
+PRIOR_SHAPES = np.repeat(SHAPES, [1] * (SHAPES.shape[1] - 2) + [PINK_ODDS, WALK_ODDS], axis=1)
 
 
 def _weights() -> Floats:
@@ -41,11 +45,16 @@ def _weights() -> Floats:
 WEIGHTS = _weights()
 
 
-def tries(n: Ints) -> Floats:
-    """By what the p-value of a test is multiplied at the n-th sample, if a block is one sample."""
+def tries(n: Ints, changes: Ints) -> Floats:
+    """By what the p-value of a test is multiplied at the n-th sample, if a block is one sample.
+
+    Each of the `changes` so far earns `p1` anew, as in Benjamini and Hochberg's procedure. That
+    leaves the chance of a first alarm as it is, and keeps the share of false ones near `p1`.
+    """
     x = n + HEAD_START
     octaves = np.log2(n / 4)  # about as many as have room for a test
-    count: Floats = TRIES_PER_BLOCK * octaves * x * np.log(x) ** 2 / np.log(HEAD_START)
+    share = np.log(HEAD_START) / (x * np.log(x) ** 2)
+    count: Floats = TRIES_PER_BLOCK * octaves / (share * (changes + 1))
     return count
 
 
@@ -59,18 +68,17 @@ def noise_curves(allan: Floats) -> Floats:
     sums, curves = np.zeros((count, kinds, scales)), np.zeros((2, count, scales))
     sums[..., :depth] = allan.transpose(0, 2, 1)
     zeros, work = np.zeros(count), np.empty((4, scales))
-    models = np.empty((scales * SHAPES.shape[1], 5))
-    fit_noise(sums, zeros, 1, np.ones(count), zeros, SHAPES, work, models, curves)
+    models = np.empty((scales * PRIOR_SHAPES.shape[1], 5))
+    fit_noise(sums, zeros, 1, np.ones(count), zeros, PRIOR_SHAPES, work, models, curves)
     return curves
 
 
 def renew_limits(
-    octaves: Records, waiting: Ints, n: Ints, sides: int, shortest: Floats, p1: float
+    octaves: Records, waiting: Ints, counts: Floats, shortest: Floats, p1: float
 ) -> None:
-    """Set the limits of the `waiting` streams, of n samples, for tests with these `sides`."""
+    """Set the limits of the `waiting` streams. Each has its `tries` and its `shortest` window."""
     _, channels, depth = octaves.shape
     allan = octaves["allan"][waiting]
     curves = noise_curves(allan.reshape(len(waiting) * channels, depth, -1))
-    plans = np.empty((len(waiting), 3))
-    plans.T[:] = n, tries(n) * (channels * sides / 2), shortest
-    set_limits(octaves, waiting, curves, WEIGHTS, plans, p1, np.empty((3, curves.shape[2])))
+    work = np.empty((2, curves.shape[2]))
+    set_limits(octaves, waiting, curves, WEIGHTS, counts, shortest, p1, work)

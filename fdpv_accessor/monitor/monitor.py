@@ -12,6 +12,7 @@ from ..inputs.values import shown, to_numbers
 from ..kernels.jit import Floats, Ints
 from ..kernels.stream import read_row
 from ..kernels.stream_state import POSITION, Records
+from ..results.table import as_frame
 from . import saved
 from .bank import CHANGE, CHANNELS, Bank, Windows
 from .clock import ROWS, Clock, read_times
@@ -256,8 +257,8 @@ class Monitor:
         }
         columns = (self._layout or Layout()).names(changes["stream"])
         for name in Change._fields:
-            columns[name] = timed[name] if name in timed else changes[name]
-        return pd.DataFrame(columns, pd.RangeIndex(total - len(changes), total))
+            columns[name] = timed[name] if name in timed else changes[name].copy()
+        return as_frame(columns, pd.RangeIndex(total - len(changes), total))
 
 
 _PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32)

@@ -33,12 +33,12 @@ def add_format_options(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def explaining(path: Path | None) -> Iterator[None]:
+def explaining(path: Path | None, verb: str = "segment") -> Iterator[None]:
     """End the program with a message, and no traceback, if the file cannot be used."""
     try:
         yield
     except (OSError, EOFError, lzma.LZMAError, TypeError, ValueError) as error:
-        message = f"Cannot segment {path}: {error}"
+        message = f"Cannot {verb} {path}: {error}"
         if "starts again" in message:  # the library's advice is for those who call it
             message += (
                 "\nIn a file, save local times with their UTC offsets. For several recordings, "
@@ -55,11 +55,15 @@ def read_recording(
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
     needs_times: bool = True,
+    growing: bool = False,
 ) -> pd.Series:
     """The values, indexed by their times. A file of values alone gives a RangeIndex."""
     time_names = _spellings(time) if time else TIME_NAMES
     value_names = _spellings(column) if column else HEART_NAMES
-    cells = _table(_lines(path, encoding), [time_names, value_names])
+    lines = _lines(path, encoding)
+    if growing:
+        lines[-1] = ""  # until its line ends, 7 may be the start of 72
+    cells = _table(lines, [time_names, value_names])
     if cells.shape[1] == 1 and not time:
         if needs_times:
             raise ValueError("it has one column, and no times. For beat intervals, use hrv.py.")

@@ -19,6 +19,7 @@ import paper  # noqa: E402
 import peers  # noqa: E402
 import resources  # noqa: E402
 import speed  # noqa: E402
+import streams  # noqa: E402
 import waveforms  # noqa: E402
 
 import pages  # noqa: E402
@@ -30,7 +31,10 @@ def machine(environment="peers", others=("fastcpd", "skchange", "ruptures")):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    theirs = peers.ask(environment, "versions", ("numba", *others))
+    if environment:
+        theirs = peers.ask(environment, "versions", ("numba", *others))
+    else:
+        theirs = "the same, as " + ", ".join(f"{name} {version(name)}" for name in others)
     return (
         f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "
@@ -67,6 +71,13 @@ TABLES = {
     "paper": partial(paper.study, 500),
     "waveforms-machine": partial(machine, "clasp", ["claspy"]),
     "waveforms": waveforms.simulated,
+    "stream-quiet": streams.quiet,
+    "stream-delays": streams.delays,
+    "stream-levels": streams.levels,
+    "stream-memory": streams.memory,
+    "stream-speed": streams.speed,
+    "stream-groups": streams.groups,
+    "stream-machine": partial(machine, None, ["river", "changepoint-online"]),
     "pictures": pictures,
 }
 
@@ -75,6 +86,7 @@ def available(data):
     if not data:
         return TABLES
     real = {"real": partial(accuracy.real, data), "events": partial(events.real_events, data)}
+    real["stream-events"] = partial(streams.real_events, data)
     labelled = {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
     return TABLES | real | labelled
 

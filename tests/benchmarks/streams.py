@@ -173,11 +173,11 @@ def speed():
     x = pd.Series(np.random.default_rng(5).normal(np.arange(10**6) // 20_000 % 2))
     values, few = x.tolist(), x[:20_000].to_numpy()
     chunks = [x[k : k + 50_000] for k in range(0, len(x), 50_000)]
-    times = pd.date_range("2026", periods=2000, freq="s")
+    timed = list(zip(values, pd.date_range("2026", periods=1000, freq="s"), strict=False))
     calls = {
         "`update`, in chunks of 50,000": (len(x), lambda: list(map(Monitor().update, chunks))),
         "`push(value)`": (len(x), lambda: list(map(Monitor().push, values))),
-        "`push(value, time)`": (len(times), lambda: list(map(Monitor().push, values, times))),
+        "`push(value, time)`": (len(timed), lambda: list(itertools.starmap(Monitor().push, timed))),
         "ADWIN, by default": (len(x), lambda: list(map(drift.ADWIN().update, values))),
         "Page-Hinkley": (len(few), lambda: page_hinkley(0.5, math.inf, few)),
         "FOCuS": (len(few), lambda: focus(math.inf, few)),

@@ -17,7 +17,7 @@ DIRECTIONS = frozendict(both=0, up=1, down=-1)
 # The noise is first fitted to this many samples. No alarm comes before.
 WARM_UP = 64
 # It is fitted again after each change, and when the stream has grown by a share or a number.
-REFIT_SHARE, REFIT_SAMPLES = 1 / 16, 1 << 16
+REFIT_SHARE, REFIT_SAMPLES = 1 / 8, 1 << 16
 # One excursion of three samples is an event to `segment`, unless more follow. A stream cannot know.
 FIRST_REACH = LEAST_REACH + 1
 # Until the first fit, an energy is capped only to keep it finite.

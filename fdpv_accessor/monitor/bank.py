@@ -142,7 +142,7 @@ class Bank:
         if spikes.any():
             reach = np.minimum(reach_for(spikes, 0, n), MOST_REACH)
             streams["reach"][waiting] = np.maximum(reach, FIRST_REACH)
-        shortest = np.zeros(len(n))
+        shortest: Floats = np.zeros(len(n))
         if windows is not None:
             in_order = (n[:, None] + np.arange(QUEUE)) % QUEUE
             shortest = NEAR_ENOUGH * windows(streams["ticks"][waiting[:, None], in_order])

@@ -71,7 +71,7 @@ def _header(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names)
 
 
-def as_frame(columns: dict[str, Any], index: pd.Index) -> pd.DataFrame:
+def as_frame(columns: dict[Any, Any], index: pd.Index) -> pd.DataFrame:
     """On a short series, building the header anew would take as long as the search."""
     table = pd.DataFrame(dict(enumerate(columns.values())), index, copy=False)
     table.columns = _header(tuple(columns)).view()

@@ -34,7 +34,7 @@ def machine(environment="peers", others=("fastcpd", "skchange", "ruptures")):
     if environment:
         theirs = peers.ask(environment, "versions", ("numba", *others))
     else:
-        theirs = "the same, as " + ", ".join(f"{name} {version(name)}" for name in others)
+        theirs = "the same Python, with " + ", ".join(f"{name} {version(name)}" for name in others)
     return (
         f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "

@@ -57,6 +57,7 @@ class Monitor:
 
     Examples
     --------
+    >>> import fdpv_accessor
     >>> monitor = fdpv_accessor.Monitor()
     >>> hr = pd.Series(np.repeat([70, 120], 300) + np.arange(600) % 3)
     >>> len(monitor.update(hr[:250]))

@@ -92,6 +92,8 @@ def despiked(stream: Record) -> float:
     if abs(value - median) <= gross:
         return value
     stream["n_spikes"] += 1
+    stream["n_pairs"] += 0 < stream["after_spike"] == k
+    stream["after_spike"] = k + 1
     return median
 
 

@@ -45,6 +45,8 @@ STREAM = np.dtype(
         ("n_samples", "i8"),
         ("n_judged", "i8"),
         ("n_spikes", "i8"),
+        ("n_pairs", "i8"),  # the spikes that came straight after another
+        ("after_spike", "i8"),  # the sample that follows the last spike
         ("values", "f8", 2 * QUEUE),  # the ring twice, so that any run of it is contiguous
         ("rows", "i8", QUEUE),
         ("ticks", "i8", QUEUE),

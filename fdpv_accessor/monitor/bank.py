@@ -140,7 +140,7 @@ class Bank:
         due = n + np.minimum(n * REFIT_SHARE, REFIT_SAMPLES).astype(np.int64)
         self._deepen(int(due.max()).bit_length())
         if spikes.any():
-            reach = np.minimum(reach_for(spikes, 0, n), MOST_REACH)
+            reach = np.minimum(reach_for(spikes, streams["n_pairs"][waiting], n), MOST_REACH)
             streams["reach"][waiting] = np.maximum(reach, FIRST_REACH)
         shortest: Floats = np.zeros(len(n))
         if windows is not None:

@@ -117,7 +117,7 @@ def _reach(places: Ints, local: LocalNoise) -> Ints:
     return reach_for(count, pairs, n)
 
 
-def reach_for(count: Ints, pairs: Ints | int, n: Ints) -> Ints:
+def reach_for(count: Ints, pairs: Ints, n: Ints) -> Ints:
     """Spikes may fill most of a window by chance, or because one brings on the next."""
     # A window of 2 r + 1 gains one more spike at about four times their rate.
     chance = np.maximum(4 * count / n, np.minimum((pairs - 1) / (count + 1), 0.25)).clip(1e-9, 0.5)

@@ -72,6 +72,7 @@ TABLES = {
     "waveforms-machine": partial(machine, "clasp", ["claspy"]),
     "waveforms": waveforms.simulated,
     "stream-quiet": streams.quiet,
+    "stream-noises": streams.other_noises,
     "stream-delays": streams.delays,
     "stream-levels": streams.levels,
     "stream-memory": streams.memory,

@@ -115,6 +115,17 @@ def quiet():
     return pd.DataFrame(rows)
 
 
+def other_noises():
+    """The monitor alone, on the rest of the noises on which `segment` is measured."""
+    rng, rows = np.random.default_rng(7), []
+    for name, noise in (NOISES | LONG_MEMORY).items():
+        if name not in STEADY:
+            share = quiet_share(monitor, (noise(rng, LENGTH) for _ in range(RUNS)))
+            band = "0.90 or more" if share >= 0.9 else "less"
+            rows.append({"quiet in": band, "noises": f"{name} ({share:.2f})"})
+    return pd.DataFrame(rows).groupby("quiet in", as_index=False).agg(", ".join)
+
+
 def delays():
     """The peers are tuned to the very noise of each row."""
     rows = []

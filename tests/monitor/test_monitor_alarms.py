@@ -37,6 +37,12 @@ def test_noise_is_quiet(model, noise, rng):
     assert sum(bool(starts(draw(rng, 2000), model=model)) for _ in range(20)) <= 4
 
 
+def test_spikes_that_come_in_bursts_widen_the_median(rng):
+    x = NOISES["dropouts"](rng, 5000)
+    x[3999:4007] = [0, *[-30] * 6, 0]
+    assert not starts(x)
+
+
 @pytest.mark.parametrize("model", ["variance", "meanvar"])
 def test_a_tripled_spread_is_soon_reported(model, rng):
     tables = [

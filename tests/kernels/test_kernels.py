@@ -131,7 +131,7 @@ def test_pool_blocks(rng, kind):
     firsts, resolution = offsets_of(LENGTHS), rng.choice([0, 0, 1.5], len(LENGTHS))
     steps = np.abs([draw(rng, kind, firsts[-1]) for _ in range(6)])
     steps[local.MAGNITUDE] *= 10.0 ** rng.integers(0, 12, firsts[-1])
-    out, sums = np.empty((2, firsts[-1])), np.empty((4, 3, len(LENGTHS)))
+    out, sums = np.empty((2, firsts[-1])), np.empty((4, 2, len(LENGTHS)))
     for own, (first, stop) in zip(sums, pairwise([0, 20, 23, 400, firsts[-1]]), strict=True):
         work = np.full((2, stop - first + 8), np.nan)
         local.pool_blocks(steps, firsts, resolution, work, out, own, first, stop)
@@ -338,6 +338,14 @@ def test_a_long_series_has_about_the_same_peaks_as_its_start(rng):
         return out[1, :, 0]
 
     assert_allclose(peaks(40_000), peaks(4000), rtol=0.1)
+
+
+def test_row_products(rng):
+    rows, counts = frozen(rng.normal(size=(5, 2, 8))), np.array([1, 4, 3, 2, 4])
+    matrices = rng.normal(size=(5, 8, 3)) * (np.arange(8) < 2 * np.arange(5)[:, None])[..., None]
+    out = np.zeros((5, 2, 3))
+    in_parts(partial(sides.row_products, rows, matrices, counts, out), 5)
+    close(out, rows @ matrices[counts])
 
 
 @each_kind

@@ -23,6 +23,9 @@ BRIEF_RUN = 7
 # Peaks count against at least this share of a series' mean variance. Else one flicker, in a stretch
 # where the sensor was off, would give the whole series heavy tails.
 QUIET_SHARE = 0.1
+# Data with no noise count as rounded to this share of their largest step, so that the square of any
+# gain is finite.
+FINEST = 1e-55
 
 
 class LocalNoise:
@@ -41,11 +44,13 @@ class LocalNoise:
         elif len(tied := (ties > TIED_SHARE * blocks.lengths).nonzero()[0]):
             self._study_ties(tied)
         pooled = np.empty((2, count))
+        largest = np.maximum.reduceat(self.steps[local.LARGEST_STEP], blocks.firsts[:-1])
+        resolution = np.maximum(self.resolution, FINEST * largest)
 
         def pool(first: int, stop: int) -> Floats:
             work, sums = np.empty((2, stop - first + 8)), np.empty((2, series))
             local.pool_blocks(
-                self.steps, blocks.firsts, self.resolution, work, pooled, sums, first, stop
+                self.steps, blocks.firsts, resolution, work, pooled, sums, first, stop
             )
             return sums
 

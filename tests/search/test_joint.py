@@ -236,3 +236,11 @@ def test_bad_values_of_joint():
     for joint in (True, "time", "sensor"):
         with pytest.raises(ValueError, match="joint"):
             xr.DataArray(frame, dims=("time", "channel")).fdpv.segment("time", joint=joint)
+
+
+@pytest.mark.parametrize("model", ["mean", "meanvar", "slope", "response"])
+def test_channels_with_no_noise_get_p_values(model, rng):
+    for unit in np.repeat([1, 1e49], 25):
+        steps = (0.2 * rng.normal(size=(rng.integers(5, 120), 2)).cumsum(axis=0)).round()
+        table = pd.DataFrame(unit * steps).fdpv.segment(joint=True, model=model)
+        assert table.query("segment > 0")["p_adjusted"].between(0, 1).all()

@@ -1,6 +1,7 @@
 """An intercept and the coefficients of covariates, which change."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,7 @@ class Regression(Model):
 
     def plain(self, clean: Clean) -> Signal:
         signal = super().plain(clean)
-        signal.form, signal.least = Form(), np.maximum(signal.least, 2 * self.least_size)
-        return signal
+        return replace(signal, form=Form(), least=np.maximum(signal.least, 2 * self.least_size))
 
     def fit(self, pieces: Pieces) -> Columns:
         fits = pieces.regressions(pieces.exog)

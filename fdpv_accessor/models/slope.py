@@ -47,9 +47,8 @@ class Slope(Model):
         return samples.clock[None]
 
     def plain(self, clean: Clean) -> Signal:
-        signal = super().plain(clean)
-        signal.form = Form(lines=True, continuous=self.options.continuous)
-        return signal
+        form = Form(lines=True, continuous=self.options.continuous)
+        return replace(super().plain(clean), form=form)
 
     def prune(self, found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -> Boundaries:
         options = self.options

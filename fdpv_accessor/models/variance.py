@@ -1,5 +1,6 @@
 """A spread about the local mean that changes."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -64,8 +65,7 @@ def spread_signal(clean: Clean) -> Signal:
     """The square roots of the residuals' sizes, which are nearly Gaussian (Cressie and Hawkins)."""
     roots = residual_roots(clean)
     signal = Signal.of(LocalNoise(roots, clean.local.blocks), SPREAD, np.maximum(clean.least, 5))
-    signal.white = not clean.robust
-    return signal
+    return replace(signal, white=not clean.robust)
 
 
 def noise_std(pieces: Pieces) -> Floats:
@@ -116,19 +116,16 @@ class Variance(Model):
 
     def classical_tests(self, pieces: Pieces) -> Tests:
         """The two-sided F-test."""
-        tests, variance, df = (
-            Tests.blank(len(pieces.n)),
-            noise_std(pieces) ** 2,
-            np.maximum(pieces.n - 1.0, 1),
-        )
+        variance, df = noise_std(pieces) ** 2, np.maximum(pieces.n - 1.0, 1)
         rises = variance >= before(variance)
         ratio = np.where(rises, variance / before(variance), before(variance) / variance)
-        tests.statistic, tests.sides = np.nan_to_num(ratio, nan=1.0, posinf=np.inf), 2
-        tests.df_num, tests.df_denom = (
-            np.where(rises, df, before(df)),
-            np.where(rises, before(df), df),
+        return replace(
+            Tests.blank(len(pieces.n)),
+            statistic=np.nan_to_num(ratio, nan=1.0, posinf=np.inf),
+            df_num=np.where(rises, df, before(df)),
+            df_denom=np.where(rises, before(df), df),
+            sides=2,
         )
-        return tests
 
     def fit(self, pieces: Pieces) -> Columns:
         std, n = noise_std(pieces), pieces.n

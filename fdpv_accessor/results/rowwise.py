@@ -160,7 +160,7 @@ def _fitted(data: Data, options: Options, bounds: Bounds, cycles_only: bool = Fa
             cuts = np.append(cuts[:-1][filled], cuts[-1])
             pieces = pieces_of(prepared, cuts, knots[filled])
             if bounds.curved is not None:
-                pieces.curved = bounds.curved[own][filled]
+                pieces = replace(pieces, curved=bounds.curved[own][filled])
             fits = model.fit(pieces)
             if stated := bounds.stated:
                 stated = stated._replace(numbers=stated.numbers[:, own][:, filled])

@@ -133,7 +133,7 @@ def joined(signal: Signal, sets: int, missing: Flags | None = None) -> tuple[Sig
     scales = np.where(uneven[owner], _capped(_scales(each, slow), least), scales)
     drifts = drifts[members].any(axis=1) & uneven
     tested = _mixed(signal, grouped, scales[members])
-    tested.drifting = (joint, drifts) if drifts.any() else None
+    tested = replace(tested, drifting=(joint, drifts) if drifts.any() else None)
     return tested, Unmixed(each, scales, owner)
 
 
@@ -149,11 +149,12 @@ def _mixed(signal: Signal, rows: Floats, scales: Floats) -> Signal:
     np.matmul(mixing, rows if kept.all() else rows[:, kept], out=mixed.swapaxes(0, 1))
 
     each, count = _each_row(signal, mixed.reshape(-1, n), NO_ROWS), len(mixed)
-    q = len(signal.design)
+    channels, q = frozen(mixed.reshape(count, -1)), len(signal.design)
     design = signal.design.reshape(q, sets, len(signal.lengths) // sets, n)[:, :, 0]
     return replace(
         signal,
-        channels=frozen(mixed.reshape(count, -1)),
+        channels=channels,
+        known_octets=(channels, each.octets.reshape(count, -1)),
         blocks=Blocks(np.arange(sets + 1) * n),
         variance=each.variance.reshape(count, -1).mean(axis=0),
         kurtosis=each.kurtosis.reshape(count, -1).mean(axis=0) / count,
@@ -162,7 +163,7 @@ def _mixed(signal: Signal, rows: Floats, scales: Floats) -> Signal:
         design=frozen(design.reshape(q, sets * n)),
         weights=None if signal.weights is None else signal.weights[:n],
         drifting=None,
-    ).with_octets(each.octets.reshape(count, -1))
+    )
 
 
 def _each_row(signal: Signal, rows: Floats, design: Floats) -> Signal:
@@ -173,8 +174,7 @@ def _each_row(signal: Signal, rows: Floats, design: Floats) -> Signal:
     if weights is not None:  # the channels share them
         weights = frozen(np.resize(weights[: rows.shape[1]], len(values)))
     each = Signal.of(local, signal.form, design=design, white=signal.white, weights=weights)
-    each.stride = signal.stride
-    return each
+    return replace(each, stride=signal.stride)
 
 
 def _whitening(steps: Floats, moves: Flags, least_shrinkage: float) -> tuple[Floats, Flags]:

@@ -1,6 +1,6 @@
 """What the search works on, whatever the model: channels to be fitted by least squares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -38,7 +38,7 @@ class Form:
     shrinkage: float = 0.01  # the least by which the correlations of its channels are shrunk
 
 
-@dataclass
+@dataclass(frozen=True)
 class Signal:
     """Many series, laid end to end. In each segment, each channel is regressed on the design."""
 
@@ -55,16 +55,36 @@ class Signal:
     weights: Floats | None = None  # `variance` is then that of a sample of weight 1
     # A channel whose drift is described on its own, and the series in which it drifts.
     drifting: tuple[Signal, Flags] | None = None
+    # Some channels and their octets, which are these channels' own unless those have been replaced.
+    known_octets: tuple[Floats, Floats] | None = None
+    # The cuts whose moments were last asked for, and those. Each step asks for them again.
+    _last: dict[bytes, Floats] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        self.offsets, self.lengths = self.blocks.offsets, self.blocks.lengths
-        self.shape = len(self.design), len(self.channels)  # the numbers of regressors and channels
-        self.kernel_shape = kernel_shape(*self.shape)
-        # How many parameters change at a boundary.
-        self.df = (len(self.design) + 1) * len(self.channels)
-        self._variance_row = frozen(self.variance)[None]
-        # The cuts whose moments were last asked for, and those. Each step asks for them again.
-        self._last: tuple[bytes, Floats] = b"", NO_ROWS
+    @property
+    def offsets(self) -> Ints:
+        return self.blocks.offsets
+
+    @property
+    def lengths(self) -> Ints:
+        return self.blocks.lengths
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of regressors and of channels."""
+        return len(self.design), len(self.channels)
+
+    @property
+    def kernel_shape(self) -> tuple[int | None, int | None]:
+        return kernel_shape(*self.shape)
+
+    @property
+    def df(self) -> int:
+        """How many parameters change at a boundary."""
+        return (len(self.design) + 1) * len(self.channels)
+
+    @cached_property
+    def _variance_row(self) -> Floats:
+        return frozen(self.variance)[None]
 
     @classmethod
     def of(
@@ -86,17 +106,14 @@ class Signal:
         # Two values that a sensor holds are no more a segment than two samples are.
         least = np.maximum(least, 2 * hold * (hold > 1) + 1)
         noise = variance, kurtosis, local.roughness, least
-        signal = cls(local.values[None], local.blocks, *noise, design, form, 1, white, weights)
-        signal.octets, signal.mean_variance = local.octets, unit.mean_variance
-        return signal
-
-    def with_octets(self, octets: Floats) -> Signal:
-        """Its own, which are known already."""
-        self.octets = octets
-        return self
+        channels = local.values[None]
+        known = channels, local.octets
+        return cls(channels, local.blocks, *noise, design, form, 1, white, weights, None, known)
 
     @cached_property
     def octets(self) -> Floats:
+        if self.known_octets and self.known_octets[0] is self.channels:
+            return self.known_octets[1]
         return self.blocks.octet_means(self.channels)
 
     @cached_property
@@ -136,8 +153,9 @@ class Signal:
     def moments(self, cuts: Ints, scratch: int = 1) -> Floats:
         """A row for each segment, and some more for the kernels' use."""
         count, key = len(cuts) - 1, cuts.tobytes()
-        if key != self._last[0]:
-            self._last = key, (table := moment_table(count, *self.shape))
+        if key not in self._last:
+            self._last.clear()
+            table = self._last[key] = moment_table(count, *self.shape)
             plain = not len(self.design) and self.weights is None
             self._average(self.channels if plain else NO_ROWS, cuts, table)
             if not plain:
@@ -152,7 +170,7 @@ class Signal:
                 )
                 share(partial(summarise_segments, *given), count, self.channels.size)
         table = moment_table(count + scratch, *self.shape)
-        table[:count] = self._last[1]
+        table[:count] = self._last[key]
         return table
 
     def tested_moments(self, cuts: Ints) -> Floats:

@@ -42,6 +42,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
+def test_each_picture_in_the_gallery_is_made_by_the_call_under_it():
+    cards = re.findall(r"  !\[.*]\((.*)\)\n\n.*\n\n  `(.*)`", text_of("index.md"))
+    assert len(cards) == text_of("index.md").count("- **[")
+    for image, call in cards:
+        drawn = re.compile(rf"```\n\n!\[.*]\({image}\)")
+        section = next(filter(drawn.search, MANUAL.split("\n## ")))
+        assert f".fdpv.{call}" in section, image
+
+
 @each_container
 def test_every_public_method_has_an_example(container):
     for method in public_methods(container).values():

@@ -10,6 +10,7 @@ from .kernels.jit import Floats, Ints, frozen
 from .noise.samples import NO_CLOCK
 from .prepare import Prepared
 from .search.channels import joined
+from .search.detector import Detector
 from .search.rules import Rules
 from .search.signal import Cuts, Signal
 
@@ -25,6 +26,7 @@ class Features:
     # If the signal is in frames, the shared sample at which a boundary before each would lie.
     frame_starts: Ints | None
     unmixed: Floats | None  # the channels before they were decorrelated
+    detector: Detector | None  # the model's own, which takes the place of the search
 
     def samples(self, places: Ints) -> Ints:
         """Places in the signal as shared samples."""
@@ -62,7 +64,8 @@ def extract(prepared: Prepared) -> Features:
     if request.known is not None:
         cuts = rules.frame.joined(known)
         cuts = Cuts(cuts.at, cuts.fixed | np.isin(cuts.at, untested))
-    return Features(signal, plain, rules, cuts, starts, unmixed)
+    detector = model.detector(aligned, rules, missing)
+    return Features(signal, plain, rules, cuts, starts, unmixed, detector)
 
 
 def _pauses(prepared: Prepared) -> Ints:

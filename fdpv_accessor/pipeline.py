@@ -49,6 +49,8 @@ def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
 def detect(prepared: Prepared, features: Features) -> Detection:
     """Step 1, and the choice among its candidates."""
     options, signal, rules = prepared.request.options, features.signal, features.rules
+    if features.detector is not None:
+        return Detection.of(signal, features.detector.find(features.known, options))
     surveyed, searched, unlisted = None, None, np.empty(0, np.int64)
     if features.known is not None:
         if not signal.white:
@@ -96,6 +98,8 @@ def _own_cuts(prepared: Prepared, features: Features, places: Ints) -> Ints:
 
 def _changes(detection: Detection, request: Request) -> Ints:
     """The boundaries that are significant. Under white noise, all are."""
+    if detection.findings is not None:
+        return detection.findings.changes(request.options.p1)
     if detection.signal.white:
         return detection.found.at
     cuts, _ = detection.searched or significant(
@@ -137,6 +141,9 @@ def _beyond_limits(
 def _without(
     prepared: Prepared, features: Features, detection: Detection, dropped: Flags, pinned: Flags
 ) -> Detection:
+    if features.detector is not None and detection.findings is not None:
+        findings = features.detector.without(detection.findings, dropped)
+        return Detection.of(detection.signal, findings)
     assert detection.survey is not None
     found = without(detection.survey, detection.unrefined, dropped, pinned)
     model, clock = prepared.request.model, prepared.layout.clock

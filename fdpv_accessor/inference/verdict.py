@@ -26,7 +26,10 @@ class Verdict(NamedTuple):
 def judge(prepared: Prepared, detection: Detection, errors: Errors) -> Verdict:
     signal, found, inflations = detection.signal, detection.found, errors.test_inflations
     series = ragged.run_of(signal.offsets[:-1], found.at)
-    if detection.searched is not None:
+    if detection.findings is not None:
+        evidence = found.evidence
+        p_adjusted = adjusted(evidence, series, known=prepared.request.known is not None)
+    elif detection.searched is not None:
         evidence = weigh_known(signal, found.cuts, *detection.searched, inflations)
         p_adjusted = adjusted(evidence, series, known=True)
     elif detection.survey is not None and not signal.white:

@@ -7,12 +7,14 @@ from .mean import Mean
 from .meanvar import MeanVar
 from .regression import Regression
 from .response import Response
+from .shape import Shape
 from .slope import Slope
 from .spectrum import Spectrum
 from .variance import Variance
 
 MODELS: dict[str, type[Model]] = {
-    model.name: model for model in (Mean, Slope, Variance, MeanVar, Regression, Response, Spectrum)
+    model.name: model
+    for model in (Mean, Slope, Variance, MeanVar, Regression, Response, Spectrum, Shape)
 }
 
 

@@ -18,6 +18,7 @@ from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..noise.samples import Clean, Samples
 from ..search.boundaries import Boundaries
+from ..search.detector import Detector
 from ..search.ladder import Rungs
 from ..search.least_squares import Regressions
 from ..search.rules import Rules
@@ -172,7 +173,7 @@ def before(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class Model(ABC):
-    """The search knows a model only through its `signal`. The rest makes the table."""
+    """The search knows a model only through its `signal` or `detector`. The rest makes the table."""
 
     name: ClassVar[str]
     telling: ClassVar[tuple[str, ...]]  # the columns by which its tables are known
@@ -203,7 +204,7 @@ class Model(ABC):
     def likeness(cls, columns: Collection[Any]) -> tuple[float, int]:
         """The share and the number of its telling columns that a table has."""
         count = sum(name in columns for name in cls.telling)
-        return count / len(cls.telling), count
+        return count / max(len(cls.telling), 1), count
 
     @classmethod  # noqa: B027
     def draw(cls, canvas: Canvas) -> None:
@@ -239,6 +240,13 @@ class Model(ABC):
 
     def signal(self, clean: Clean) -> Signal | None:
         """What is searched, if that is not `plain`."""
+        return None
+
+    def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> Detector | None:
+        """What finds, tests and groups its boundaries, if least squares on a signal cannot.
+
+        Such a model works `one_at_a_time`. Its joint channels are filled in where `missing`.
+        """
         return None
 
     def searches_plain(self, clean: Clean) -> Flags:

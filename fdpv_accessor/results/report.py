@@ -38,12 +38,15 @@ def report(
         channels = chunk.series[chunk.lengths > 0]
         shared = {name: np.tile(values, len(channels)) for name, values in shared.items()}
         shared["series"] = channels.repeat(len(verdict.p_value))
-        shares = _shares(features, detection.found.at, len(channels)).reshape(-1)
+        shares = _shares(features, detection, len(channels)).reshape(-1)
         shared["share"] = np.where(np.isnan(shared["p_value"]), np.nan, shares)
     summaries = _summaries(prepared, errors.cuts)
     if errors.pieces.is_whole_of(layout.chunk.values):  # this spares a pass over the samples
         errors = replace(errors, pieces=errors.pieces.with_means(summaries["mean"][errors.filled]))
     columns = _fits(prepared, errors) | summaries | shared
+    if (findings := detection.findings) is not None:
+        columns["change"] = findings.change[:-1].T.reshape(-1)
+        columns["change_se"] = findings.change_se[:-1].T.reshape(-1)
     return Segments(columns, _noise_summary(prepared, detection))
 
 
@@ -127,9 +130,12 @@ def _knots(prepared: Prepared, detection: Detection, segment: Ints) -> Columns:
     return dict(zip(KNOTS, np.nan_to_num(distances.T), strict=True))
 
 
-def _shares(features: Features, at: Ints, channels: int) -> Floats:
+def _shares(features: Features, detection: Detection, channels: int) -> Floats:
     """Channels × segments: each channel's part of the evidence for each boundary."""
+    if detection.findings is not None:
+        return detection.findings.share[:-1].T
     assert features.unmixed is not None
+    at = detection.found.at
     rows, gains = np.arange(1, len(at) - 1), []
     for values in features.unmixed:
         alone = replace(features.signal, channels=frozen(values)[None])

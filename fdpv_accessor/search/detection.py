@@ -1,6 +1,6 @@
 """What the search hands to the tests and to the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ..batch import ragged
 from ..inference.significance import Evidence, adjusted, weigh
 from ..kernels.jit import Ints
 from .boundaries import Boundaries
+from .detector import Findings
 from .ladder import Rungs, noise_within
 from .signal import Cuts, Signal
 from .survey import Survey
@@ -24,12 +25,18 @@ class Detection:
     survey: Survey | None = None  # None if the boundaries were given
     # For known times: the changes that a search finds, and the evidence for them.
     searched: tuple[Cuts, Evidence] | None = None
+    findings: Findings | None = None  # those of a model's own detector
 
     @classmethod
     def given(cls, signal: Signal, cuts: Cuts) -> Detection:
         """Boundaries that another method found."""
         found = Boundaries.of(cuts)
         return cls(signal, noise_within(signal, cuts), found, found, np.empty(0, np.int64))
+
+    @classmethod
+    def of(cls, signal: Signal, findings: Findings) -> Detection:
+        found = findings.found
+        return replace(cls.given(signal, found.cuts), found=found, findings=findings)
 
 
 def significant(signal: Signal, found: Boundaries, p1: float) -> tuple[Cuts, Evidence]:

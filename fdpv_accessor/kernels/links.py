@@ -1,0 +1,198 @@
+"""Linking windows of a series to the windows that look most like them, and counting the links."""
+
+import numpy as np
+
+from .jit import Floats, Ints, helper, index, kernel, scalar, scalar_kernel
+
+# A window is reduced to the means of this many equal parts.
+POINTS = 8
+# The lowest bits of a distance give way to the number of its landmark, so that one minimum finds
+# both. A panel has at most this many landmarks.
+MOST_LANDMARKS = 256
+FAR_BITS = 0x7F000000  # those of a float near the largest
+# The expected counts have settled after this many rounds of proportional fitting.
+FITTING_ROUNDS = 3
+# A block counts as having received this share of the usual number of links more than it has.
+PRIOR_SHARE = 0.25
+
+
+@scalar
+def _describe(sums: Floats, start: float, width: int, standardised: bool, out: Floats) -> None:
+    """One channel's window, from its running sums: standardised, or else as its steps."""
+    first, step = int(start), width // POINTS
+    fraction = start - first
+    opening = sums[first] + fraction * (sums[first + 1] - sums[first])
+    closing = sums[first + width] + fraction * (sums[first + width + 1] - sums[first + width])
+    edge, base, squares = opening, (closing - opening) / POINTS, 1.0
+    for k in range(POINTS):
+        at = index(first + (k + 1) * step)
+        following = sums[at] + fraction * (sums[at + index(1)] - sums[at])
+        part, edge = following - edge, following
+        out[k] = part - base
+        squares += (part - base) ** 2
+        if not standardised:
+            base = part
+    if standardised:
+        scale = 1 / np.sqrt(squares)
+        for k in range(POINTS):
+            out[k] *= scale
+    else:
+        out[0] = 0
+
+
+@scalar_kernel
+def describe_windows(
+    sums: Floats, channels: Ints, starts: Floats, width: int, standardised: bool, out: Floats
+) -> None:
+    """`out` is channels × windows × POINTS."""
+    for row in range(len(channels)):
+        for i in range(len(starts)):
+            _describe(sums[channels[row]], starts[i], width, standardised, out[row, i])
+
+
+@helper
+def _add_distances(points: Floats, landmarks: Floats, distances: Floats) -> None:
+    for j in range(len(distances)):
+        total = distances[j]
+        for k in range(POINTS):
+            total += (landmarks[k, j] - points[k]) ** 2
+        distances[j] = total
+
+
+@kernel
+def nearest_landmarks(
+    points: Floats, starts: Floats, marks: Floats, places: Floats, width: int, salts: Ints, out: Ints
+) -> None:
+    """Each window's nearest landmark in each panel, among those that do not overlap it.
+
+    The windows have `points` and `starts`. The landmarks have `marks`, panel after panel, and start
+    at `places`, which has a row for each panel. `out` gets such a row of their numbers within it.
+    All starts are in order. A window's salt decides between equal distances.
+    """
+    (panels, size), channels = places.shape, len(points)
+    table = np.empty((channels, POINTS, panels * size), np.float32)
+    for channel in range(channels):
+        for j in range(panels * size):
+            for k in range(POINTS):
+                table[channel, k, j] = marks[channel, j, k]
+    distances = np.empty(panels * size, np.float32)
+    bits = distances.view(np.int32)  # those of positive floats are in the same order
+    overlapping = np.zeros((panels, 2), np.int64)
+    for i in range(len(starts)):
+        for j in range(panels * size):
+            distances[j] = 0
+        for channel in range(channels):
+            _add_distances(points[channel, i], table[channel], distances)
+        salt = np.int32(salts[i])
+        for panel in range(panels):
+            lo, hi = overlapping[panel, 0], overlapping[panel, 1]
+            while lo < size and places[panel, lo] <= starts[i] - width:
+                lo += 1
+            while hi < size and places[panel, hi] < starts[i] + width:
+                hi += 1
+            overlapping[panel, 0], overlapping[panel, 1] = lo, hi
+            for j in range(lo, hi):
+                bits[index(panel * size + j)] = FAR_BITS
+        for panel in range(panels):
+            least = np.int32(0x7FFFFFFF)
+            for j in range(size):
+                distance = bits[index(panel * size + j)] & np.int32(-MOST_LANDMARKS)
+                least = min(least, np.int32(distance | (np.int32(j) ^ salt)))
+            out[panel, i] = (least & (MOST_LANDMARKS - 1)) ^ salt
+
+
+@scalar
+def _fit_margin(totals: Floats, others: Floats, band: int, out: Floats) -> None:
+    """The factors that give these totals, when multiplied by the `others` outside the band."""
+    count, whole = len(totals), 0.0
+    for j in range(count):
+        whole += others[j]
+    for i in range(count):
+        outside = whole
+        for j in range(max(i - band, 0), min(i + band + 1, count)):
+            outside -= others[j]
+        out[i] = totals[i] / outside if outside > 1e-9 * whole else 0.0
+
+
+@kernel
+def excess_links(centres: Floats, targets: Ints, edges: Floats, band: int, out: Floats) -> None:
+    """The links between each two blocks, less those that their totals would give by chance.
+
+    Blocks up to `band` apart do not count.
+    """
+    count, blocks, block = len(out), np.empty(len(centres), np.int64), 0
+    for window in range(len(centres)):
+        while block < count - 1 and centres[window] >= edges[block + 1]:
+            block += 1
+        blocks[window] = block
+    counts, sent, received = np.zeros((count, count), np.float32), np.zeros(count), np.zeros(count)
+    for panel in range(len(targets)):
+        for window in range(len(centres)):
+            source, target = blocks[window], blocks[index(targets[panel, window])]
+            if abs(source - target) > band:
+                counts[index(source), index(target)] += 1
+                sent[index(source)] += 1
+                received[index(target)] += 1
+    sending, receiving = sent.copy(), received.copy()
+    for _ in range(FITTING_ROUNDS):
+        _fit_margin(sent, receiving, band, sending)
+        _fit_margin(received, sending, band, receiving)
+    # The counts of a popular landmark vary more, so they weigh less.
+    weights = 1 / np.sqrt(received + PRIOR_SHARE * received.mean() + 1e-9)
+    for i in range(count):
+        for j in range(count):
+            counts[i, j] = (counts[i, j] - sending[i] * receiving[j]) * weights[j]
+    for i in range(count):
+        for j in range(count):
+            out[i, j] = counts[i, j] + counts[j, i]
+        for j in range(max(i - band, 0), min(i + band + 1, count)):
+            out[i, j] = 0
+
+
+@kernel
+def chequer_noise(matrix: Floats, band: int, square: int) -> float:
+    """The noise of one element, from the mean size of chequerboards of four squares.
+
+    They lie beyond the band, half a square apart, and few of them are touched by a change. The
+    result is 0 if none fits.
+    """
+    count, hop = len(matrix), max(square // 2, 1)
+    contrast, total, boards = np.empty(count, np.float32), 0.0, 0
+    for top in range(0, count - 4 * square - band + 1, hop):
+        for j in range(count):
+            contrast[j] = 0
+        for i in range(top, top + square):
+            upper, lower = matrix[i], matrix[i + square]
+            for j in range(count):
+                contrast[j] += upper[j] - lower[j]
+        for left in range(top + 2 * square + band, count - 2 * square + 1, hop):
+            total += abs(_halves(contrast, left, square))
+            boards += 1
+    return float(np.sqrt(np.pi / 2) * total / (2 * square * max(boards, 1)))
+
+
+@scalar
+def _halves(values: Floats, first: int, half: int) -> float:
+    difference = 0.0
+    for j in range(first, first + half):
+        difference += values[index(j)] - values[index(j + half)]
+    return difference
+
+
+@scalar_kernel
+def best_blocks(similarity: Floats, penalty: float, least: int, previous: Ints) -> None:
+    """The partition with the most similarity within its segments, per block, less the penalties.
+
+    `previous` gets the start of the last segment of the best partition up to each block.
+    """
+    count = len(similarity)
+    best, within = np.full(count + 1, -np.inf), np.zeros(count)
+    best[0] = 0
+    for stop in range(1, count + 1):
+        added = -similarity[stop - 1, stop - 1] / 2.0
+        for start in range(stop - 1, -1, -1):
+            added += similarity[stop - 1, start]
+            within[start] += 2 * added
+            score = best[start] + within[start] / (stop - start) - penalty
+            if stop - start >= least and score > best[stop]:
+                best[stop], previous[stop] = score, start

@@ -1,11 +1,32 @@
 """A level and a spread, either of which may change."""
 
+import numpy as np
+
+from ..batch import ragged
+from ..kernels.jit import frozen
+from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.channels import stacked
 from ..search.signal import Signal
 from .base import DATA, NUMBER, Canvas, Columns, Cost, Model, Pieces, Unit, before, levels
-from .mean import stabilised
-from .variance import draw_spread, noise_std, spread_signal
+from .mean import LEAST_QUIET_LEVEL, QUIET_QUANTILE, stabilised
+from .variance import SPREAD, draw_spread, noise_std, residual_roots, spread_signal
+
+
+def log_spread(clean: Clean) -> Signal:
+    """The sizes of the residuals, as log(size + their size in the quiet stretches).
+
+    A spread that doubles then counts the same whether it was small or large, so that the loudest
+    stretches do not hide the rest. The added size keeps residuals of 0 from becoming outliers.
+    """
+    blocks, sizes = clean.local.blocks, np.square(residual_roots(clean))
+    means = ragged.means(sizes, blocks.edges)
+    ordered = means[np.lexsort((means, ragged.owners(blocks.counts)))]
+    quiet = ordered[blocks.firsts[:-1] + (QUIET_QUANTILE * blocks.counts).astype(np.int64)]
+    quiet = np.maximum(quiet, LEAST_QUIET_LEVEL * ragged.means(means, blocks.firsts))
+    sizes /= ragged.spread(np.where(quiet > 0, quiet, 1), blocks.lengths)
+    logs = frozen(np.log(sizes + 1, out=sizes))
+    return Signal.of(LocalNoise(logs, blocks), SPREAD, np.maximum(clean.least, MeanVar.least_size))
 
 
 class MeanVar(Model):
@@ -24,7 +45,8 @@ class MeanVar(Model):
         draw_spread(canvas)
 
     def signal(self, clean: Clean) -> Signal:
-        return stacked(self.plain(stabilised(clean)), spread_signal(clean))
+        spread = log_spread(clean) if clean.robust else spread_signal(clean)
+        return stacked(self.plain(stabilised(clean)), spread)
 
     def cost(self, clean: Clean) -> Cost:
         return super().cost(clean)._replace(logarithmic=True)

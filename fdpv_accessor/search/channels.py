@@ -50,12 +50,20 @@ def _slow_noise(signal: Signal) -> tuple[Floats, Flags]:
 def stacked(level: Signal, spread: Signal) -> Signal:
     """A level and a spread of the same series as one signal.
 
-    The level may wander far more than the spread. It is scaled by its slow noise, or the spread
-    would hide that memory from the tests.
+    Either may wander far more than the other. Each is scaled by its slow noise, or the other would
+    hide that memory from the tests. Their drift is described apart, on their fast noise.
     """
-    signals, (slow, drifts) = (level, spread), _slow_noise(level)
+    signals = level, spread
+    fast = level.mean_variance, SPREAD_MEMORY * spread.mean_variance
+    (slow_level, level_drifts), (slow_spread, spread_drifts) = map(_slow_noise, signals)
+    slow = np.maximum(slow_level, level.mean_variance / 4), slow_spread
+    tested, drifts = _scaled(signals, fast if level.white else slow), level_drifts | spread_drifts
+    return replace(tested, drifting=(_scaled(signals, fast), drifts) if drifts.any() else None)
+
+
+def _scaled(signals: tuple[Signal, Signal], noises: tuple[Floats, Floats]) -> Signal:
+    level, spread = signals
     channels, variance = np.empty((len(signals), level.offsets[-1])), np.zeros(len(level.variance))
-    noises = np.maximum(slow, level.mean_variance / 4), SPREAD_MEMORY * spread.mean_variance
     for row, signal, noise in zip(channels, signals, noises, strict=True):
         scales = _scales(signal, noise)
         np.multiply(signal.channels[0], ragged.spread(scales, signal.lengths), out=row)
@@ -66,7 +74,6 @@ def stacked(level: Signal, spread: Signal) -> Signal:
         variance=np.maximum(variance / len(signals), LEAST_VARIANCE),
         kurtosis=np.mean([signal.kurtosis for signal in signals], axis=0),
         least=np.maximum(level.least, spread.least),
-        drifting=(level, drifts) if drifts.any() else None,
     )
 
 

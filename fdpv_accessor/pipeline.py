@@ -20,6 +20,7 @@ from .search.placing import without
 from .search.proposals import propose, search
 from .search.selection import select, strongest
 from .search.survey import survey
+from .states.stage import group, with_states, within_bouts
 
 
 def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
@@ -37,13 +38,28 @@ def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
         prepared = refitted(prepared, _own_cuts(prepared, features, detection.found.at))
         features = _refreshed(prepared, features)
 
-    segments = tabulate(prepared, features, detection)
-    pinned = None
+    return _finish(prepared, features, detection, tabulate(prepared, features, detection))
+
+
+def _finish(
+    prepared: Prepared, features: Features, detection: Detection, segments: Segments
+) -> Segments:
+    """Drop the boundaries that miss the user's limits, and then those within a state."""
+    request, pinned = prepared.request, None
     while (limits := _beyond_limits(request, detection, segments, pinned)) is not None:
         dropped, large = limits
         detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
         segments = tabulate(prepared, features, detection)
-    return segments
+    if not request.options.states:
+        return segments
+
+    groups = group(request, features, detection, segments)
+    if request.known is None and (merged := within_bouts(groups, detection.found.fixed)).any():
+        detection = _without(prepared, features, detection, merged, pinned=~merged)
+        segments, groups = tabulate(prepared, features, detection), groups[~merged[:-1]]
+        if _beyond_limits(request, detection, segments, None) is not None:
+            return _finish(prepared, features, detection, segments)
+    return with_states(segments, groups)
 
 
 def detect(prepared: Prepared, features: Features) -> Detection:

@@ -226,7 +226,7 @@ _RECORDED = _CHECKS.keys() - {"exog", "at", "weights"}
 _OPTIONAL = {f.name for f in fields(Options) if f.default in (None, ())}
 # Options that fix the boundaries or their number, and what cannot apply then.
 _EXCLUSIONS = {
-    "n_changes": ("min_change", "penalty"),
+    "n_changes": ("min_change", "penalty", "states"),
     "at": ("A", "p2", "n_changes", "min_size", "min_change"),
 }
 _ONLY_FOR = {"continuous": "slope", "bands": "spectrum"}

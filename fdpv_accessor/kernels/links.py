@@ -61,7 +61,13 @@ def _add_distances(points: Floats, landmarks: Floats, distances: Floats) -> None
 
 @kernel
 def nearest_landmarks(
-    points: Floats, starts: Floats, marks: Floats, places: Floats, width: int, salts: Ints, out: Ints
+    points: Floats,
+    starts: Floats,
+    marks: Floats,
+    places: Floats,
+    width: int,
+    salts: Ints,
+    out: Ints,
 ) -> None:
     """Each window's nearest landmark in each panel, among those that do not overlap it.
 

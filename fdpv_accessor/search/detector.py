@@ -32,7 +32,11 @@ class Detector(ABC):
     def find(self, known: Cuts | None, options: Options) -> Findings:
         if known is not None:
             return self.test(known)
-        return self.search(options.p1) if options.n_changes is None else self.strongest(options.n_changes)
+        return (
+            self.search(options.p1)
+            if options.n_changes is None
+            else self.strongest(options.n_changes)
+        )
 
     @abstractmethod
     def search(self, p1: float) -> Findings:
@@ -51,5 +55,8 @@ class Detector(ABC):
         """The rest, with the neighbours of the `dropped` ones tested again."""
 
     @abstractmethod
-    def states(self, findings: Findings, p1: float, most: int | None) -> Ints:
-        """For each segment, a number that it shares with those that are like it."""
+    def states(self, at: Ints, differs: Flags, most: int | None) -> Ints:
+        """For each segment, a number that it shares with those that are like it.
+
+        Some are known to `differ` from the one before. There are at most `most` numbers.
+        """

@@ -65,10 +65,8 @@ class WaveformDetector(Detector):
         rest = Findings(*(field[~dropped] for field in findings))  # type: ignore[arg-type]
         return self._compared(rest, beside(dropped, rest.found.fixed))
 
-    def states(self, findings: Findings, p1: float, most: int | None) -> Ints:
-        found = findings.found
-        differs = np.isin(found.at, findings.changes(p1)) & ~found.fixed
-        return kinds_of(self.waveforms, found.at, differs, most)
+    def states(self, at: Ints, differs: Flags, most: int | None) -> Ints:
+        return kinds_of(self.waveforms, at, differs, most)
 
     def _tiles(self) -> list[int]:
         tiles = [FIRST_TILE]

@@ -1,0 +1,1 @@
+"""Giving segments that are alike the same state."""

@@ -23,7 +23,8 @@ from .search.survey import survey
 from .states.stage import group, with_states, within_bouts
 
 
-def segment(chunk: Chunk, request: Request, joint: bool) -> Segments:
+def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
+    """If `joint` is not 0, each run of that many series shares its boundaries."""
     prepared = prepare(chunk, request, joint)
     features = extract(prepared)
     detection = detect(prepared, features)
@@ -46,27 +47,27 @@ def _finish(
 ) -> Segments:
     """Drop the boundaries that miss the user's limits, and then those within a state."""
     request, pinned = prepared.request, None
-    while (limits := _beyond_limits(request, detection, segments, pinned)) is not None:
+    while (limits := _beyond_limits(prepared, detection, segments, pinned)) is not None:
         dropped, large = limits
         detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
         segments = tabulate(prepared, features, detection)
     if not request.options.states:
         return segments
 
-    groups = group(request, features, detection, segments)
+    groups = group(prepared, features, detection, segments)
     if request.known is None and (merged := within_bouts(groups, detection.found.fixed)).any():
         detection = _without(prepared, features, detection, merged, pinned=~merged)
         segments, groups = tabulate(prepared, features, detection), groups[~merged[:-1]]
-        if _beyond_limits(request, detection, segments, None) is not None:
+        if _beyond_limits(prepared, detection, segments, None) is not None:
             return _finish(prepared, features, detection, segments)
-    return with_states(segments, groups)
+    return with_states(prepared, detection, segments, groups)
 
 
 def detect(prepared: Prepared, features: Features) -> Detection:
     """Step 1, and the choice among its candidates."""
     options, signal, rules = prepared.request.options, features.signal, features.rules
     if features.detector is not None:
-        return Detection.of(signal, features.detector.find(features.known, options))
+        return Detection.of(signal, features.detector.find(features.known, options.n_changes))
     surveyed, searched, unlisted = None, None, np.empty(0, np.int64)
     if features.known is not None:
         if not signal.white:
@@ -104,7 +105,7 @@ def _windows(prepared: Prepared, features: Features) -> Ints | None:
         return None
     windows = request.windows(chunk)[chunk.lengths > 0].min(axis=1)
     if prepared.layout.joint:
-        windows = windows.max(keepdims=True)
+        windows = windows.reshape(prepared.layout.sets, -1).max(axis=1)
     return np.maximum(windows // features.signal.stride, 1)
 
 
@@ -115,7 +116,8 @@ def _own_cuts(prepared: Prepared, features: Features, places: Ints) -> Ints:
 def _changes(detection: Detection, request: Request) -> Ints:
     """The boundaries that are significant. Under white noise, all are."""
     if detection.findings is not None:
-        return detection.findings.changes(request.options.p1)
+        found = detection.found
+        return found.at[found.fixed | (detection.findings.p_adjusted < request.options.p1)]
     if detection.signal.white:
         return detection.found.at
     cuts, _ = detection.searched or significant(
@@ -132,24 +134,27 @@ def _refreshed(prepared: Prepared, features: Features) -> Features:
 
 
 def _beyond_limits(
-    request: Request, detection: Detection, segments: Segments, pinned: Flags | None
+    prepared: Prepared, detection: Detection, segments: Segments, pinned: Flags | None
 ) -> tuple[Flags, Flags] | None:
     """The weakest boundaries that miss `p2` or `min_change`, and those that are large enough.
 
     A step that was large enough is `pinned`: it stays when smaller ones beside it are merged.
     """
-    options, columns, count = request.options, segments.columns, len(detection.found.at) - 1
+    request, columns, count = prepared.request, segments.columns, len(detection.found.at) - 1
+    options = request.options
     if options.n_changes is not None or not (options.p2 or options.min_change):
         return None
     margins: Floats = np.full(count + 1, np.inf)
     large = np.zeros(count + 1, bool)
+    shared = prepared.layout.shared_segments(detection.found.at, detection.signal.offsets)
     if options.min_change:
-        sizes = np.abs(columns["change"]) / request.min_changes(columns["series"])
-        sizes = np.fmax.reduce(sizes.reshape(-1, count))  # over joint channels
+        sizes = np.full(count, np.nan)  # the largest among joint channels
+        own = np.abs(columns["change"]) / request.min_changes(columns["series"])
+        np.fmax.at(sizes, shared, own)
         large = np.append(sizes >= 1, False) if pinned is None else pinned
         margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
     if options.p2:
-        margins[:-1] = np.fmin(margins[:-1], options.p2 / columns["p_value"][:count] * (1 - 1e-12))
+        margins[shared] = np.fmin(margins[shared], options.p2 / columns["p_value"] * (1 - 1e-12))
     failing = (margins < 1) & ~detection.found.fixed
     return (weakest(failing, margins), large) if failing.any() else None
 

@@ -173,7 +173,7 @@ def before(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class Model(ABC):
-    """The search knows a model only through its `signal` or `detector`. The rest makes the table."""
+    """The search knows only a model's `signal` or `detector`. The rest makes the table."""
 
     name: ClassVar[str]
     telling: ClassVar[tuple[str, ...]]  # the columns by which its tables are known

@@ -22,7 +22,7 @@ STRETCHES_TRIED = 200
 
 
 def typical_stretch(values: Floats, length: int) -> Floats:
-    """The stretch that lies nearest to others."""
+    """A stretch that is neither more nor less like the others than most are."""
     windows = sliding_window_view(values, length)
     tried = windows[np.unique(np.linspace(0, len(windows) - 1, STRETCHES_TRIED).astype(int))]
     centred = tried - tried.mean(axis=1, keepdims=True)
@@ -87,7 +87,7 @@ class Shape(Model):
     def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> Detector:
         # The peaks of a waveform look like spikes, so they stay in.
         channels = clean.uncleaned.reshape(len(clean.samples.lengths), -1)
-        return WaveformDetector(Waveforms.of(channels, missing), rules)
+        return WaveformDetector(Waveforms.of(channels, missing), rules, self.options.p1)
 
     def fit(self, pieces: Pieces) -> Columns:
         return levels(pieces)

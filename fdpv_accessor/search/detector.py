@@ -1,45 +1,48 @@
-"""What a model gives in place of a signal, if its changes are not those of least squares."""
+"""What a model gives in place of a signal, if least squares cannot find its changes."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..inference.significance import adjusted
-from ..inputs.options import Options
 from ..kernels.jit import Flags, Floats, Ints
 from .boundaries import Boundaries
 from .signal import Cuts
 
 
-class Findings(NamedTuple):
-    """Boundaries that hold their final evidence. The arrays are cuts × channels."""
+@dataclass(frozen=True)
+class Findings:
+    """The boundaries of one series, which hold their final evidence."""
 
     found: Boundaries
+    # Three columns of the table, as cuts × channels.
     change: Floats
     change_se: Floats
     share: Floats
+    unlisted: Ints  # changes that are not among the boundaries. They are no noise either.
 
-    def changes(self, p1: float) -> Ints:
-        """The boundaries that are significant, with the fixed ones."""
-        found = self.found
-        return found.at[found.fixed | (adjusted(found.evidence, np.zeros_like(found.at)) < p1)]
+    @classmethod
+    def untested(cls, cuts: Cuts, channels: int, unlisted: Ints) -> Findings:
+        change, change_se, share = np.full((3, len(cuts.at), channels), np.nan)
+        found = Boundaries.of(Cuts(cuts.at.copy(), cuts.fixed))
+        return cls(found, change, change_se, share, unlisted)
+
+    @property
+    def measures(self) -> tuple[Floats, Floats, Floats]:
+        return self.change, self.change_se, self.share
+
+    @property
+    def p_adjusted(self) -> Floats:
+        """For boundaries that were searched for."""
+        return adjusted(self.found.evidence, np.zeros_like(self.found.at))
 
 
 class Detector(ABC):
     """Steps 1 and 2 for one series, or for one set of joint channels."""
 
-    def find(self, known: Cuts | None, options: Options) -> Findings:
-        if known is not None:
-            return self.test(known)
-        return (
-            self.search(options.p1)
-            if options.n_changes is None
-            else self.strongest(options.n_changes)
-        )
-
     @abstractmethod
-    def search(self, p1: float) -> Findings:
+    def search(self) -> Findings:
         """The boundaries that are worth listing."""
 
     @abstractmethod
@@ -58,5 +61,10 @@ class Detector(ABC):
     def states(self, at: Ints, differs: Flags, most: int | None) -> Ints:
         """For each segment, a number that it shares with those that are like it.
 
-        Some are known to `differ` from the one before. There are at most `most` numbers.
+        A segment that `differs` is known to be unlike the one before.
         """
+
+    def find(self, known: Cuts | None, count: int | None) -> Findings:
+        if known is not None:
+            return self.test(known)
+        return self.search() if count is None else self.strongest(count)

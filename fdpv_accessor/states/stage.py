@@ -7,18 +7,20 @@ import numpy as np
 from ..batch import ragged
 from ..features import Features
 from ..kernels.jit import Flags, Ints
-from ..request import Request
+from ..prepare import Prepared
 from ..results.report import Segments
 from ..search.detection import Detection
 from .clusters import best_clusters, clusters_up_to
 from .traits import traits_of
 
 
-def group(request: Request, features: Features, detection: Detection, segments: Segments) -> Ints:
+def group(prepared: Prepared, features: Features, detection: Detection, segments: Segments) -> Ints:
     """For each segment, a number that it shares with those of its series that are like it."""
     signal, at = detection.signal, detection.found.at
-    most = request.options.states if isinstance(request.options.states, int) else None
-    differs = segments.columns["significant"][: len(at) - 1]
+    states = prepared.request.options.states
+    most = states if isinstance(states, int) else None
+    differs = np.zeros(len(at) - 1, bool)
+    differs[prepared.layout.shared_segments(at, signal.offsets)] = segments.columns["significant"]
     if features.detector is not None:
         return features.detector.states(at, differs, most)
     if signal.form.lines:  # a significant boundary may be a jump between equal slopes
@@ -43,22 +45,25 @@ def within_bouts(groups: Ints, fixed: Flags) -> Flags:
     return same & ~fixed
 
 
-def with_states(segments: Segments, groups: Ints) -> Segments:
+def with_states(
+    prepared: Prepared, detection: Detection, segments: Segments, groups: Ints
+) -> Segments:
     """Each series' states count from 0: by their `level` if there is one, else as they appear.
 
     Joint channels share them, and the first channel's level decides.
     """
-    columns, count = segments.columns, len(groups)
-    series = (columns["segment"][:count] == 0).cumsum() - 1
-    keys = series * count + groups
-    _, firsts, state = np.unique(keys, return_index=True, return_inverse=True)
+    columns, at, offsets = segments.columns, detection.found.at, detection.signal.offsets
+    shared, series = prepared.layout.shared_segments(at, offsets), ragged.run_of(offsets, at[:-1])
+    # Here the states of all series are counted together.
+    _, firsts, state = np.unique(series * len(at) + groups, return_index=True, return_inverse=True)
     levels = np.zeros(len(firsts))
     if "level" in columns:
-        n = columns["n"][:count]
+        rows = np.unique(shared, return_index=True)[1]
+        n, level = columns["n"][rows], columns["level"][rows]
         shares = n / np.bincount(state, n)[state]
-        levels = np.bincount(state, np.where(n > 0, shares * columns["level"][:count], 0))
+        levels = np.bincount(state, np.where(n > 0, shares * level, 0))
     numbers = np.empty(len(firsts), np.int64)
-    order = np.lexsort((firsts, levels, series[firsts]))
-    numbers[order] = ragged.ranks(np.bincount(series[firsts]))
-    states = np.tile(numbers[state], len(columns["segment"]) // count)
-    return replace(segments, columns=columns | {"state": states})
+    numbers[np.lexsort((firsts, levels, series[firsts]))] = ragged.ranks(
+        np.bincount(series[firsts])
+    )
+    return replace(segments, columns=columns | {"state": numbers[state[shared]]})

@@ -17,8 +17,6 @@ FIRST_REACH, GROWTH, MOST_IMBALANCE = 2048, 8, 4
 LEAST_SIDE = 24
 # A window that spanned more than a few of the test's blocks would tie their noise together.
 WIDTHS_PER_TEST = 10
-# A search makes about this many independent tries in the length of a boundary's shorter side.
-TRIES_PER_SIDE = 16.0
 # A longer stretch has sparser windows. So the first with a p-value this small places the boundary.
 DECISIVE = 1e-6
 

@@ -1,6 +1,7 @@
 """The second stage: the signal that the model wants searched, and where its boundaries may lie."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Features:
     # If the signal is in frames, the shared sample at which a boundary before each would lie.
     frame_starts: Ints | None
     unmixed: Unmixed | None  # the channels before they were decorrelated
-    detector: Detector | None  # the model's own, which takes the place of the search
+    detector: Detector[Any] | None  # the model's own, which takes the place of the search
 
     def samples(self, places: Ints) -> Ints:
         """Places in the signal as shared samples."""

@@ -242,7 +242,7 @@ class Model(ABC):
         """What is searched, if that is not `plain`."""
         return None
 
-    def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> Detector | None:
+    def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> Detector[Any] | None:
         """What finds, tests and groups its boundaries, if least squares on a signal cannot.
 
         Such a model works `one_at_a_time`. Its joint channels are filled in where `missing`.

@@ -8,7 +8,6 @@ lazy from scipy.spatial.distance import cdist
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Flags, Floats
 from ..noise.samples import Clean
-from ..search.detector import Detector
 from ..search.rules import Rules
 from ..waveforms.comparison import LEAST_SIDE
 from ..waveforms.detector import WaveformDetector
@@ -84,7 +83,7 @@ class Shape(Model):
     def columns(self) -> dict[str, Unit]:
         return {}
 
-    def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> Detector:
+    def detector(self, clean: Clean, rules: Rules, missing: Flags | None) -> WaveformDetector:
         # The peaks of a waveform look like spikes, so they stay in.
         channels = clean.uncleaned.reshape(len(clean.samples.lengths), -1)
         return WaveformDetector(Waveforms.of(channels, missing), rules, self.options.p1)

@@ -20,17 +20,6 @@ class Findings:
     change: Floats
     change_se: Floats
     share: Floats
-    unlisted: Ints  # changes that are not among the boundaries. They are no noise either.
-
-    @classmethod
-    def untested(cls, cuts: Cuts, channels: int, unlisted: Ints) -> Findings:
-        change, change_se, share = np.full((3, len(cuts.at), channels), np.nan)
-        found = Boundaries.of(Cuts(cuts.at.copy(), cuts.fixed))
-        return cls(found, change, change_se, share, unlisted)
-
-    @property
-    def measures(self) -> tuple[Floats, Floats, Floats]:
-        return self.change, self.change_se, self.share
 
     @property
     def p_adjusted(self) -> Floats:
@@ -38,23 +27,26 @@ class Findings:
         return adjusted(self.found.evidence, np.zeros_like(self.found.at))
 
 
-class Detector(ABC):
-    """Steps 1 and 2 for one series, or for one set of joint channels."""
+class Detector[F: Findings](ABC):
+    """Steps 1 and 2 for one series, or for one set of joint channels.
+
+    Its own kind of findings may keep more of each test.
+    """
 
     @abstractmethod
-    def search(self) -> Findings:
+    def search(self) -> F:
         """The boundaries that are worth listing."""
 
     @abstractmethod
-    def strongest(self, count: int) -> Findings:
+    def strongest(self, count: int) -> F:
         """That many boundaries, or as many as fit."""
 
     @abstractmethod
-    def test(self, cuts: Cuts) -> Findings:
+    def test(self, cuts: Cuts) -> F:
         """Boundaries at known times."""
 
     @abstractmethod
-    def without(self, findings: Findings, dropped: Flags) -> Findings:
+    def without(self, findings: F, dropped: Flags) -> F:
         """The rest, with the neighbours of the `dropped` ones tested again."""
 
     @abstractmethod
@@ -64,7 +56,7 @@ class Detector(ABC):
         A segment that `differs` is known to be unlike the one before.
         """
 
-    def find(self, known: Cuts | None, count: int | None) -> Findings:
+    def find(self, known: Cuts | None, count: int | None) -> F:
         if known is not None:
             return self.test(known)
         return self.search() if count is None else self.strongest(count)

@@ -6,7 +6,7 @@ import numpy as np
 lazy from scipy.special import fdtrc
 
 from ..kernels.jit import Floats
-from .contrast import RESIDUAL_DF, f_statistic
+from .contrast import Score, score
 from .graph import Graph, Waveforms
 from .sides import Sides
 
@@ -21,24 +21,11 @@ WIDTHS_PER_TEST = 10
 DECISIVE = 1e-6
 
 
-class Trial(NamedTuple):
-    """The F-test on one stretch around a boundary."""
-
-    statistic: float
-    df: float
-    window: int  # its shorter side
-
-    @property
-    def p_value(self) -> float:
-        """To choose among trials. The table's are computed together, which is far quicker."""
-        return float(fdtrc(self.df, RESIDUAL_DF, self.statistic))
-
-
 class Comparison(NamedTuple):
     place: int
     bounds: tuple[int, int]  # its 95% interval
-    best: Trial
-    trials: int
+    best: Score
+    trials: int  # the stretches that it is the best of
     sizes: Floats  # two rows: each channel's distance, and the standard error of that
 
 
@@ -58,16 +45,21 @@ def compare(waveforms: Waveforms, lo: int, cut: int, hi: int, least: int | None)
             latest = min(hi - least, (cut + stop) // 2)
             room = range(earliest, latest + 1)
             place, low, high = Sides.of(graph, cut).best_place(first, stop, room)
-        window = min(place - first, stop - place)
-        trials.append(Trial(*f_statistic(graph, first, place, stop), window))
+        trials.append(score(graph, first, place, stop))
         sizes[:, own.channels] = _sizes(own, graph, first, place, stop)
-        if trials[-1].p_value < DECISIVE:
+        if _p_value(trials[-1]) < DECISIVE:
             cut, least = place, None
 
-    untested = Trial(0.0, 1.0, shorter)
-    best = min(trials, key=lambda trial: trial.p_value / trial.window, default=untested)
+    untested = Score(-np.inf, 1.0, 1.0, shorter)
+    best = min(trials, key=lambda trial: _p_value(trial) / trial.window, default=untested)
     bounds = max(low, lo + 1), min(high, hi - 1)
     return Comparison(place, bounds, best, max(len(trials), 1), sizes)
+
+
+def _p_value(trial: Score) -> float:
+    """To choose among stretches. The table's are computed all at once, which is far quicker."""
+    test = trial.f_test()
+    return float(fdtrc(test.df_num, test.df_denom, test.statistic))
 
 
 def _reaches(shorter: int) -> list[int]:

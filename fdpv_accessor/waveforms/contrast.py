@@ -5,10 +5,12 @@ in time has its own constant, so a waveform that drifts is no change.
 """
 
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy.linalg import orth
 
+from ..inference.evidence import FTest
 from ..kernels.jit import Floats
 from .graph import Graph
 
@@ -23,25 +25,41 @@ _BARTLETT = np.maximum(1 - _LAGS / MEMORY, 0)
 RESIDUAL_DF = BLOCKS**2 / 2 / (_BARTLETT[BLOCKS // 2] ** 2).sum() ** 2
 
 
-def f_statistic(graph: Graph, lo: int, cut: int, hi: int) -> tuple[float, float]:
-    """F for the cut of a stretch, and the degrees of freedom of its numerator."""
-    before = round(BLOCKS * (cut - lo) / (hi - lo))
+class Score(NamedTuple):
+    """The test of one cut. Each field may also be an array, for many cuts."""
+
+    z: Any  # the links that do not cross it, in standard errors
+    df: Any  # the directions in which their noise varies
+    memory: Any  # how many times its own variance that noise has in the long run
+    window: Any  # the shorter side of the stretch, in samples
+
+    def f_test(self, inflation: Floats | float = 1.0) -> FTest:
+        """The effect is a quadratic form, and so a sum of squares less its mean. The fewer
+        directions its noise has, the longer is its tail (Satterthwaite 1946)."""
+        statistic = np.maximum(1 + self.z * np.sqrt(2 / self.df / inflation), 0)
+        ones = np.ones_like(statistic)
+        return FTest(statistic, self.df, RESIDUAL_DF * ones, self.window, ones)
+
+
+def score(graph: Graph, lo: int, cut: int, hi: int) -> Score:
+    before, window = round(BLOCKS * (cut - lo) / (hi - lo)), min(cut - lo, hi - cut)
     edges = np.interp(np.arange(BLOCKS + 1), [0, before, BLOCKS], [lo, cut, hi])
     similarity, band = graph.similarity(edges, SQUARE)
 
     net, contrast = _net(similarity, band), _contrast(before, band)
     effect = np.vdot(net, contrast)
-    noise = (net - effect * contrast) @ _BARTLETT
-    squared = noise @ noise
+    residuals = net - effect * contrast
+    smoothed = residuals @ _BARTLETT
+    squared = smoothed @ smoothed
+    if (long_run := np.trace(squared)) <= 0:
+        return Score(0.0, 1.0, 1.0, window)
     pairs = (BLOCKS - band) * (BLOCKS - band - 1) / 2
-    if np.trace(squared) <= 0:
-        return 0.0, 1.0
-    z = effect / np.sqrt(np.trace(squared) / pairs)
-
-    # The effect is a quadratic form, and so a sum of squares less its mean. The fewer directions
-    # the noise has, the longer is its tail (Satterthwaite 1946).
-    df = max(np.trace(squared) ** 2 / np.vdot(squared, squared.T), 1.0)
-    return max(1 + z * np.sqrt(2 / df), 0.0), df
+    return Score(
+        z=effect / np.sqrt(long_run / pairs),
+        df=max(long_run**2 / np.vdot(squared, squared.T), 1.0),
+        memory=max(long_run / np.vdot(residuals, residuals), 1.0),
+        window=window,
+    )
 
 
 @cache

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..batch import ragged
-from ..inference.evidence import FTest, Sites
+from ..inference.evidence import Sites
 from ..inference.known import NEARBY
 from ..inference.significance import Evidence
 from ..kernels.jit import Flags, Ints
 from ..search.boundaries import weakest
-from ..search.detector import Detector, Findings
+from ..search.detector import Detector
 from ..search.rules import Rules
-from ..search.signal import Cuts, beside
+from ..search.signal import Cuts
 from .candidates import candidates
-from .comparison import GROWTH, compare
-from .contrast import RESIDUAL_DF
+from .comparison import GROWTH, Comparison, compare
+from .findings import Compared
 from .graph import Waveforms
 from .kinds import kinds_of
 
@@ -24,35 +24,33 @@ from .kinds import kinds_of
 FIRST_TILE = 4096
 # What a candidate must gain, in units of the noise. About one tile of noise in ten has one.
 PENALTY = 5.0
-# A search makes about this many independent tries in the length of a boundary's shorter side.
-TRIES_PER_SIDE = 16.0
-# A boundary is listed if it is more likely real than not, by its false discovery rate.
+# A boundary is listed if it is more likely real than not, if wander counts as real.
 LISTED = 0.5
 
 _NONE, _MIDDLE = np.empty(0, np.int64), np.array([1])
 
 
 @dataclass(frozen=True)
-class WaveformDetector(Detector):
+class WaveformDetector(Detector[Compared]):
     waveforms: Waveforms
     rules: Rules
     p1: float
 
-    def search(self) -> Findings:
-        findings = self._untested(self.rules.frame)
+    def search(self) -> Compared:
+        findings = self._compared(self.rules.frame)
         for tile in self._tiles():
             findings = self._with_candidates(findings, tile, PENALTY)
-            while (failing := findings.p_adjusted >= max(self.p1, LISTED)).any():
+            while (failing := findings.doubts() >= max(self.p1, LISTED)).any():
                 findings = self._without_weakest(findings, failing)
         return findings
 
-    def strongest(self, count: int) -> Findings:
+    def strongest(self, count: int) -> Compared:
         findings = self.search()
         for tile in self._tiles():
             if len(findings.found.cuts.free) < count:
                 findings = self._with_candidates(findings, tile, penalty=0.0)
         if len(findings.found.cuts.free) < count:
-            findings = self._filled_up(findings.found.cuts, count)
+            findings = self._compared(self._filled_up(findings.found.cuts, count), findings)
         while (excess := len(findings.found.cuts.free) - count) > 0:
             # The weaker half of the excess goes, and then the rest are tested again.
             expected = np.nan_to_num(findings.found.evidence.expected, nan=-1)
@@ -61,35 +59,23 @@ class WaveformDetector(Detector):
             findings = self._without_weakest(findings, failing)
         return findings
 
-    def test(self, cuts: Cuts) -> Findings:
+    def test(self, cuts: Cuts) -> Compared:
         """A time that is a little off is tested at the change that a search finds beside it."""
         searched, sites = self.search(), Sites.of(cuts, self.rules.offsets)
-        rows = np.flatnonzero(searched.p_adjusted < self.p1)
-        changes, at = searched.found.at[rows], cuts.at.copy()
-        found = Evidence.none(len(at))
+        changes = searched.found[searched.p_adjusted < self.p1]
+        at, evidence = cuts.at.copy(), Evidence.none(len(cuts.at))
         for row, place, shorter in zip(sites.rows, sites.at, sites.shorter, strict=True):
-            distances = np.abs(changes - place)
-            if len(changes) and distances.min() <= NEARBY * shorter:
-                at[row] = changes[distances.argmin()]
-                found.table[row] = searched.found.evidence.table[rows[distances.argmin()]]
+            distances = np.abs(changes.at - place)
+            if len(distances) and distances.min() <= NEARBY * shorter:
+                at[row] = changes.at[distances.argmin()]
+                evidence.table[row] = changes.evidence.table[distances.argmin()]
+        unlisted = np.setdiff1d(changes.at, at)
+        return self._compared(Cuts(at, cuts.fixed), None, unlisted, False).at_known(cuts, evidence)
 
-        findings = self._untested(Cuts(at, cuts.fixed), np.setdiff1d(changes, at))
-        own = self._compared(findings, sites.rows, move=False).found.evidence
-        tries = 1 + TRIES_PER_SIDE * 2 * np.abs(at - cuts.at) / own.windows
-        best = Evidence.of(own.p_values, own.p_values * tries, own.windows).or_stronger(found)
-        p_values = np.minimum(best.expected, 1)
-        findings.found.evidence.table[:] = Evidence.of(p_values, p_values, best.windows).table
-        findings.found.at[:], findings.found.bounds[:] = cuts.at, cuts.at[:, None]
-        return findings
-
-    def without(self, findings: Findings, dropped: Flags) -> Findings:
-        found, (change, change_se, share) = findings.found, findings.measures
-        unlisted = ragged.union(
-            findings.unlisted, found.at[dropped & (findings.p_adjusted < self.p1)]
-        )
-        kept = ~dropped
-        rest = Findings(found[kept], change[kept], change_se[kept], share[kept], unlisted)
-        return self._compared(rest, beside(dropped, rest.found.fixed))
+    def without(self, findings: Compared, dropped: Flags) -> Compared:
+        changes = findings.found.at[dropped & (findings.p_adjusted < self.p1)]
+        unlisted = ragged.union(findings.unlisted, changes)
+        return self._compared(findings.found.cuts[~dropped], findings, unlisted)
 
     def states(self, at: Ints, differs: Flags, most: int | None) -> Ints:
         return kinds_of(self.waveforms, at, differs, most)
@@ -100,26 +86,18 @@ class WaveformDetector(Detector):
             tiles.append(GROWTH * tiles[-1])
         return tiles
 
-    def _with_candidates(self, findings: Findings, tile: int, penalty: float) -> Findings:
+    def _with_candidates(self, findings: Compared, tile: int, penalty: float) -> Compared:
         """With more boundaries, in the segments that are longer than the tiles before."""
-        old, least = findings.found, self._least()
+        cuts, least = findings.found.cuts, self._least()
         places = [
             place
-            for lo, hi in itertools.pairwise(old.at.tolist())
+            for lo, hi in itertools.pairwise(cuts.at.tolist())
             if tile == FIRST_TILE or hi - lo > tile // GROWTH
             for place in candidates(self.waveforms, lo, hi, tile, least, penalty)
         ]
         if not places:
             return findings
-        cuts = self._with_room(old.cuts, self.rules.allowed(np.array(places)))
-        joined, rows = self._untested(cuts), cuts.at.searchsorted(old.at)
-        joined.found.bounds[rows] = old.bounds
-        joined.found.evidence.table[rows] = old.evidence.table
-        for measure, known in zip(joined.measures, findings.measures, strict=True):
-            measure[rows] = known
-        new = ~np.isin(cuts.at, old.at)
-        due = (new | np.roll(new, 1) | np.roll(new, -1)) & ~cuts.fixed
-        return self._compared(joined, np.flatnonzero(due))
+        return self._compared(self._with_room(cuts, self.rules.allowed(np.array(places))), findings)
 
     def _least(self) -> int:
         """The shortest segment in samples, if they were evenly spaced."""
@@ -139,47 +117,46 @@ class WaveformDetector(Detector):
                 return cuts
             cuts = cuts[~weakest(failing, np.ones(len(failing)))]
 
-    def _filled_up(self, cuts: Cuts, count: int) -> Findings:
-        """With boundaries at arbitrary places, up to `count`. If it must, it gives up the others."""
+    def _filled_up(self, cuts: Cuts, count: int) -> Cuts:
+        """With evenly spread ones, up to `count`. If they do not fit so, they replace the rest."""
         spare = self.rules.packed()
         room = np.setdiff1d(self._with_room(cuts, spare).at, cuts.at)
         if len(cuts.free) + len(room) < count:
             cuts, room = self.rules.frame, spare
         lacking = min(count - len(cuts.free), len(room))
-        cuts = cuts.joined(room[np.arange(1, lacking + 1) * (len(room) + 1) // (lacking + 1) - 1])
-        return self._compared(self._untested(cuts), cuts.free)
+        return cuts.joined(room[np.arange(1, lacking + 1) * (len(room) + 1) // (lacking + 1) - 1])
 
-    def _without_weakest(self, findings: Findings, failing: Flags) -> Findings:
+    def _without_weakest(self, findings: Compared, failing: Flags) -> Compared:
         return self.without(findings, weakest(failing, 1 / findings.found.evidence.expected))
 
-    def _untested(self, cuts: Cuts, unlisted: Ints = _NONE) -> Findings:
-        return Findings.untested(cuts, len(self.waveforms.sums), unlisted)
+    def _compared(
+        self, cuts: Cuts, old: Compared | None = None, unlisted: Ints = _NONE, move: bool = True
+    ) -> Compared:
+        """Place and test the cuts, from left to right, but for those whose segments are `old`."""
+        known = {}
+        if old is not None:
+            known = dict(zip(_neighbourhoods(old.found.at), old.comparisons[1:-1], strict=True))
+        comparisons = [None, *(known.get(key) for key in _neighbourhoods(cuts.at)), None]
+        at, ends = cuts.at.copy(), ragged.union(self.rules.offsets, unlisted)
+        for row in cuts.free.tolist():
+            if comparisons[row] is None:
+                comparisons[row] = comparison = self._compare(at[row - 1 : row + 2], ends, move)
+                at[row] = comparison.place
+        return Compared.of(Cuts(at, cuts.fixed), comparisons, unlisted, len(self.waveforms.sums))
 
-    def _compared(self, findings: Findings, rows: Ints, move: bool = True) -> Findings:
-        """Place and test some boundaries, from left to right, in these very `findings`."""
-        if not len(rows):
-            return findings
-        found, least = findings.found, int(self.rules.least[0]) if move else None
-        ends, trials = ragged.union(self.rules.offsets, findings.unlisted), []
-        for row in rows.tolist():
-            neighbours = found.at[row - 1 : row + 2]
-            lo, cut, hi = neighbours.tolist()
-            later = ends.searchsorted(cut)
-            lo, hi = max(lo, int(ends[later - 1])), min(hi, int(ends[later]))
-            result = compare(self.waveforms, lo, cut, hi, least)
-            place = result.place
-            if move and len(self.rules.clock):
-                place = self.rules.moved(neighbours, _MIDDLE, np.array([place]))[1]
-            found.at[row] = place
-            found.bounds[row] = min(result.bounds[0], place), max(result.bounds[1], place)
-            findings.change[row], findings.change_se[row] = result.sizes
-            trials.append((*result.best, result.trials))
+    def _compare(self, at: Ints, ends: Ints, move: bool) -> Comparison:
+        """The middle one of three cuts, as far as the nearest `ends`."""
+        later = ends.searchsorted(at[1])
+        lo, hi = int(max(at[0], ends[later - 1])), int(min(at[2], ends[later]))
+        least = int(self.rules.least[0]) if move else None
+        comparison = compare(self.waveforms, lo, int(at[1]), hi, least)
+        if not move or not len(self.rules.clock):
+            return comparison
+        place = int(self.rules.moved(at, _MIDDLE, np.array([comparison.place]))[1])
+        low, high = comparison.bounds
+        return comparison._replace(place=place, bounds=(min(low, place), max(high, place)))
 
-        statistic, df, window, count = np.array(trials).T
-        test = FTest(statistic, df, np.full(len(df), RESIDUAL_DF), window, count)
-        p_values = np.minimum(test.p_values() * count, 1)
-        expected = p_values * TRIES_PER_SIDE * len(self.waveforms) / window
-        found.evidence.table[rows] = Evidence.of(p_values, expected, window).table
-        gains = np.nan_to_num(findings.change[rows] / findings.change_se[rows]) ** 2 + 1e-300
-        findings.share[rows] = gains / gains.sum(axis=1, keepdims=True)
-        return findings
+
+def _neighbourhoods(at: Ints) -> list[tuple[int, int, int]]:
+    places = at.tolist()
+    return list(zip(places, places[1:], places[2:], strict=False))

@@ -27,6 +27,8 @@ VALUE_STEPS, START_STEPS = 2**16, 64
 GROSS_RANGES = 10.0
 # A channel is left out of a stretch if it lacks this share of it more than the fullest one does.
 GAP_SHARE = 0.01
+# The noise of the links, in large squares of blocks, is at most this many times that in single ones.
+MOST_GROWTH = 2.0
 SEED = 0
 
 
@@ -48,10 +50,10 @@ class Graph:
         total, excess = np.zeros((2, len(edges) - 1, len(edges) - 1), np.float32)
         for centres, targets, band in zip(self.centres, self.targets, bands, strict=True):
             excess_links(centres, targets, edges, band, excess)
-            if noise := chequer_noise(excess, band, square):
+            if noise := _noise(excess, band, square):
                 total += excess / noise
         # The views repeat each other, so their sum has a noise of its own.
-        return total / (chequer_noise(total, bands[0], square) or 1.0), bands[0]
+        return total / (_noise(total, bands[0], square) or 1.0), bands[0]
 
 
 class Landmarks(NamedTuple):
@@ -120,6 +122,11 @@ class Waveforms:
             nearest_landmarks(points, own, marks, places, width, salts, targets[view])
         rows = size * np.arange(views * panels).reshape(views, panels, 1)
         return landmarks.windows.take(targets + rows)
+
+
+def _noise(matrix: Floats, band: int, square: int) -> float:
+    """Frequent changes spoil large squares. So single blocks set a limit."""
+    return min(chequer_noise(matrix, band, square), MOST_GROWTH * chequer_noise(matrix, band, 1))
 
 
 def landmarks_among(starts: Floats, rng: np.random.Generator) -> Landmarks:

@@ -1,5 +1,8 @@
 """A waveform that changes. It has a detector of its own, in `waveforms`."""
 
+from collections.abc import Collection
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 lazy from scipy.signal import welch
@@ -18,6 +21,8 @@ from .base import NUMBER, Canvas, Columns, Model, Pieces, Unit, levels
 CYCLES_SHOWN, LEAST_WIDTH = 3, 0.03
 # The typical stretch is chosen among this many, by its distance from the nearest tenth of them.
 STRETCHES_TRIED = 200
+# Under any share of a model's telling columns, but more than none of them.
+LEAST_LIKENESS = 1e-3
 
 
 def typical_stretch(values: Floats, length: int) -> Floats:
@@ -45,6 +50,11 @@ class Shape(Model):
     one_at_a_time = True
     exact = False
     change_unit = NUMBER
+
+    @classmethod
+    def likeness(cls, columns: Collection[Any]) -> tuple[float, int]:
+        """Its tables are known by having a `window`, but no column of another model."""
+        return LEAST_LIKENESS * ("window" in columns), 0
 
     @classmethod
     def draw(cls, canvas: Canvas) -> None:

@@ -192,6 +192,8 @@ def _stated(table: Table, rows: Ints) -> Stated | None:
     if not isinstance(table, pd.DataFrame) or "model" in table.attrs or not len(table):
         return None
     model = model_of(table)
+    if not model.telling:
+        return None
     column = "intercept" if "intercept" in model.telling else "level"
     if model.fits_level_only:  # it has no level, but its last column leaves out the same outliers
         column = model.telling[-1]

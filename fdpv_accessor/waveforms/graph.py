@@ -29,14 +29,26 @@ GROSS_RANGES = 10.0
 GAP_SHARE = 0.01
 # The noise of the links, in large squares of blocks, is at most this many times that in single ones.
 MOST_GROWTH = 2.0
+# Joint channels are viewed together, and also apart: in at most this many sets.
+MOST_SETS = 8
 SEED = 0
+
+
+class View(NamedTuple):
+    """One way to look at windows."""
+
+    width: int
+    standardised: bool  # or else it takes their steps, and so sees their amplitude
+    channels: Ints
+    weight: float
 
 
 @dataclass(frozen=True)
 class Graph:
-    """Each width has two views: of its windows standardised, and of their steps."""
+    """The links between the windows of a stretch, in each of several views."""
 
     widths: Ints  # of each view
+    weights: Floats
     centres: Floats  # views × windows, in order, in samples of the series
     targets: Ints  # views × panels × windows: the window that each links to
 
@@ -48,10 +60,10 @@ class Graph:
         """
         bands = np.ceil(self.widths / np.diff(edges).min()).astype(np.int64).tolist()
         total, excess = np.zeros((2, len(edges) - 1, len(edges) - 1), np.float32)
-        for centres, targets, band in zip(self.centres, self.targets, bands, strict=True):
-            excess_links(centres, targets, edges, band, excess)
+        for view, band in enumerate(bands):
+            excess_links(self.centres[view], self.targets[view], edges, band, excess)
             if noise := _noise(excess, band, square):
-                total += excess / noise
+                total += excess * float(self.weights[view] / noise)
         # The views repeat each other, so their sum has a noise of its own.
         return total / (_noise(total, bands[0], square) or 1.0), bands[0]
 
@@ -96,32 +108,53 @@ class Waveforms:
             usable &= lacking <= lacking[usable].min() + GAP_SHARE
         return replace(self, channels=np.flatnonzero(usable))
 
+    def views(self, widest: float) -> list[View]:
+        """From the narrowest to the widest.
+
+        Only all channels together show how they move with each other. But then each blurs the
+        rest, so they are also viewed apart. The views of the two kinds carry equal noise.
+        """
+        sets = np.array_split(self.channels, min(len(self.channels), MOST_SETS))
+        weighted = [(self.channels, len(sets) ** 0.5)]
+        if len(sets) > 1:
+            weighted += [(channels, 1.0) for channels in sets]
+        octaves = int(np.log2(min(max(widest, POINTS), WIDEST) / POINTS))
+        return [
+            View(POINTS << octave, standardised, channels, weight)
+            for octave in range(octaves + 1)
+            for channels, weight in weighted
+            for standardised in (True, False)
+        ]
+
     def graph(self, lo: int, hi: int, widest: float = np.inf) -> Graph:
         """Of the samples from `lo` up to `hi`, which are more than POINTS."""
         density = min(max(SERIES_WINDOWS / len(self), 1 / LONGEST_HOP), 1 / SHORTEST_HOP)
         count = min(max(int((hi - lo) * density), LEAST_WINDOWS), MOST_WINDOWS)
-        widths = widths_up_to(min(widest, (hi - lo) / WIDTHS_PER_STRETCH))
+        views = self.views(min(widest, (hi - lo) / WIDTHS_PER_STRETCH))
+        widths = np.array([view.width for view in views])
+        weights = np.array([view.weight for view in views])
         rng = np.random.default_rng(SEED)
         starts = lo + scattered(rng, (len(widths), count), hi - lo - widths[:, None], START_STEPS)
-        targets = self.links(widths, starts, landmarks_among(starts, rng), rng)
-        return Graph(widths, starts + widths[:, None] / 2, targets)
+        targets = self.links(views, starts, landmarks_among(starts, rng), rng)
+        return Graph(widths, weights, starts + widths[:, None] / 2, targets)
 
     def links(
-        self, widths: Ints, starts: Floats, landmarks: Landmarks, rng: np.random.Generator
+        self, views: list[View], starts: Floats, landmarks: Landmarks, rng: np.random.Generator
     ) -> Ints:
         """Views × panels × windows: the nearest landmarks of the windows at these `starts`."""
-        (views, panels, size), count = landmarks.windows.shape, starts.shape[1]
+        (_, panels, size), count = landmarks.windows.shape, starts.shape[1]
         salts = rng.integers(size, size=count)
-        points = np.empty((len(self.channels), count, POINTS), np.float32)
-        marks = np.empty((len(self.channels), panels * size, POINTS), np.float32)
-        targets = np.empty((views, panels, count), np.int64)
-        for view, width in enumerate(widths.tolist()):
-            own, places, standardised = starts[view], landmarks.starts[view], view % 2 == 0
-            describe_windows(self.sums, self.channels, own, width, standardised, points)
-            describe_windows(self.sums, self.channels, places.ravel(), width, standardised, marks)
-            nearest_landmarks(points, own, marks, places, width, salts, targets[view])
-        rows = size * np.arange(views * panels).reshape(views, panels, 1)
+        targets = np.empty((len(views), panels, count), np.int64)
+        for view, own, places, out in zip(views, starts, landmarks.starts, targets, strict=True):
+            points, marks = self._described(view, own), self._described(view, places.ravel())
+            nearest_landmarks(points, own, marks, places, view.width, salts, out)
+        rows = size * np.arange(len(views) * panels).reshape(len(views), panels, 1)
         return landmarks.windows.take(targets + rows)
+
+    def _described(self, view: View, starts: Floats) -> Floats:
+        points = np.empty((len(view.channels), len(starts), POINTS), np.float32)
+        describe_windows(self.sums, view.channels, starts, view.width, view.standardised, points)
+        return points
 
 
 def _noise(matrix: Floats, band: int, square: int) -> float:
@@ -135,12 +168,6 @@ def landmarks_among(starts: Floats, rng: np.random.Generator) -> Landmarks:
     size = min(max(count // WINDOWS_PER_LANDMARK, LEAST_PANEL), MOST_PANEL)
     windows = scattered(rng, (views, PANELS, size), count, 1).astype(np.int64)
     return Landmarks(windows, starts[np.arange(views)[:, None, None], windows])
-
-
-def widths_up_to(widest: float) -> Ints:
-    """The width of each view."""
-    octaves = int(np.log2(min(max(widest, POINTS), WIDEST) / POINTS))
-    return (POINTS << np.arange(octaves + 1)).repeat(2)
 
 
 def scattered(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels.jit import Flags, Floats, Ints
+from ..kernels.links import POINTS
 from .graph import (
     MOST_WINDOWS,
     SEED,
@@ -10,7 +11,6 @@ from .graph import (
     Waveforms,
     landmarks_among,
     scattered,
-    widths_up_to,
 )
 
 # At most this many segments hold the landmarks, and are grouped. Each of the others joins the group
@@ -26,7 +26,7 @@ ALIKE, ERRORS = 0.9, 1.0
 def kinds_of(waveforms: Waveforms, at: Ints, differs: Flags, most: int | None) -> Ints:
     """A number for each segment. One that `differs` from the one before gets another than that."""
     count = len(at) - 1
-    if count == 1 or most == 1 or len(waveforms) <= 2 * widths_up_to(0)[0]:
+    if count == 1 or most == 1 or len(waveforms) <= 2 * POINTS:
         return np.zeros(count, np.int64)
     links = _Links(waveforms, at)
     anchors = links.anchors
@@ -47,7 +47,8 @@ class _Links:
         self.waveforms, self.at, self.rng = waveforms, at, np.random.default_rng(SEED)
         count = min(len(at) - 1, MOST_ANCHORS)
         self.anchors = np.sort(self.rng.choice(len(at) - 1, count, replace=False))
-        self.widths = widths_up_to(np.median(np.diff(at)) / WIDTHS_PER_SEGMENT)
+        self.views = waveforms.views(np.median(np.diff(at)) / WIDTHS_PER_SEGMENT)
+        self.widths = np.array([view.width for view in self.views])
         each = MOST_WINDOWS // count
         starts = self._starts(self.anchors, each)
         self.landmarks = landmarks_among(starts, self.rng)
@@ -72,7 +73,7 @@ class _Links:
 
     def _counts(self, starts: Floats, each: int) -> Floats:
         """Views × segments × anchors."""
-        links = self.waveforms.links(self.widths, starts, self.landmarks, self.rng)
+        links = self.waveforms.links(self.views, starts, self.landmarks, self.rng)
         count, anchors = starts.shape[1] // each, len(self.anchors)
         sources = np.arange(starts.shape[1]) // each
         targets = links // (MOST_WINDOWS // anchors)

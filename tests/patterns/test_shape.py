@@ -117,8 +117,9 @@ def test_joint_channels_share_boundaries_but_not_distances(frame):
     moving, still = (joint[joint["variable"] == name] for name in ("a", "still"))
     assert_found(moving)
     assert changes(still) == changes(moving)
-    assert still["change"].max() < 0.2 < moving["change"].min()
-    assert still["share"].max() < 0.05
+    assert moving.query("significant")["change"].min() > 0.5
+    assert still["change"].max() < 0.2
+    assert still.query("significant")["share"].max() < 0.05
     cells = shapes(xr.DataArray(frame, dims=("time", "channel")), joint="channel")
     assert_array_equal(cells["start_pos"].sel(channel="a"), moving["start_pos"])
 

@@ -117,7 +117,7 @@ class SeriesAccessor:
         states : "auto" or int, optional
             Give segments that are alike under the model the same number in the column `state`, and
             merge neighbours in one state, so that each row is a bout. An int gives at most that
-            many states. With `at`, no rows are merged. See :ref:`method:states`.
+            many states. With `at`, no rows are merged. See :ref:`patterns:how states are found`.
         continuous : bool, default False
             With ``model="slope"``, make the lines meet at every boundary, except after a pause of
             more than `max_gap`.

@@ -16,7 +16,7 @@ from .contrast import Score
 # A search makes about this many independent tries in the length of a boundary's shorter side.
 TRIES_PER_SIDE = 16.0
 # Noise that lasts from block to block is wander. It lasts beyond what the test can measure, and the
-# search cuts it where it happens to step. So the variance is multiplied by this power of its memory.
+# search cuts it where it happens to step. So its variance is scaled by this power of its memory.
 WANDER_POWER = 2.0
 
 

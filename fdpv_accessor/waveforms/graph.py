@@ -27,7 +27,7 @@ VALUE_STEPS, START_STEPS = 2**16, 64
 GROSS_RANGES = 10.0
 # A channel is left out of a stretch if it lacks this share of it more than the fullest one does.
 GAP_SHARE = 0.01
-# The noise of the links, in large squares of blocks, is at most this many times that in single ones.
+# The noise of the links in large squares of blocks is at most this many times that in single ones.
 MOST_GROWTH = 2.0
 # Joint channels are viewed together, and also apart: in at most this many sets.
 MOST_SETS = 8

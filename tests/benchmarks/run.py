@@ -67,6 +67,7 @@ TABLES = {
     "paper": partial(paper.study, 500),
     "waveforms-machine": partial(machine, "clasp", ["claspy"]),
     "waveforms": waveforms.simulated,
+    "waveforms-growth": waveforms.growth,
     "pictures": pictures,
 }
 
@@ -75,7 +76,11 @@ def available(data):
     if not data:
         return TABLES
     real = {"real": partial(accuracy.real, data), "events": partial(events.real_events, data)}
-    labelled = {name: partial(waveforms.real, data, name) for name in waveforms.SETS}
+    labelled = {
+        "waveforms-real": partial(waveforms.real, data),
+        "fibrillation": partial(waveforms.fibrillation, data),
+        "states": partial(waveforms.states, data),
+    }
     return TABLES | real | labelled
 
 

@@ -51,12 +51,12 @@ def describe_windows(
 
 
 @helper
-def _add_distances(points: Floats, landmarks: Floats, distances: Floats) -> None:
-    for j in range(len(distances)):
-        total = distances[j]
+def _add_distances(landmark: Floats, windows: Floats, distances: Floats) -> None:
+    for i in range(len(distances)):
+        total = distances[i]
         for k in range(POINTS):
-            total += (landmarks[k, j] - points[k]) ** 2
-        distances[j] = total
+            total += (windows[k, i] - landmark[k]) ** 2
+        distances[i] = total
 
 
 @kernel
@@ -75,36 +75,35 @@ def nearest_landmarks(
     at `places`, which has a row for each panel. `out` gets such a row of their numbers within it.
     All starts are in order. A window's salt decides between equal distances.
     """
-    (panels, size), channels = places.shape, len(points)
-    table = np.empty((channels, POINTS, panels * size), np.float32)
-    for channel in range(channels):
-        for j in range(panels * size):
-            for k in range(POINTS):
-                table[channel, k, j] = marks[channel, j, k]
-    distances = np.empty(panels * size, np.float32)
-    bits = distances.view(np.int32)  # those of positive floats are in the same order
-    overlapping = np.zeros((panels, 2), np.int64)
-    for i in range(len(starts)):
-        for j in range(panels * size):
-            distances[j] = 0
+    (panels, size), channels, count = places.shape, len(points), len(starts)
+    # The windows outnumber the landmarks, so the loops that vectorise run over them.
+    table, salt = np.empty((channels, POINTS, count), np.float32), np.empty(count, np.int32)
+    for i in range(count):
+        salt[i] = salts[i]
         for channel in range(channels):
-            _add_distances(points[channel, i], table[channel], distances)
-        salt = np.int32(salts[i])
-        for panel in range(panels):
-            lo, hi = overlapping[panel, 0], overlapping[panel, 1]
-            while lo < size and places[panel, lo] <= starts[i] - width:
+            for k in range(POINTS):
+                table[channel, k, i] = points[channel, i, k]
+    distances, least = np.zeros(count, np.float32), np.empty(count, np.int32)
+    bits = distances.view(np.int32)  # those of positive floats are in the same order
+    for panel in range(panels):
+        for i in range(count):
+            least[i] = 0x7FFFFFFF
+        lo = hi = 0  # the windows that overlap the landmark
+        for j in range(size):
+            for channel in range(channels):
+                _add_distances(marks[channel, panel * size + j], table[channel], distances)
+            while lo < count and starts[lo] <= places[panel, j] - width:
                 lo += 1
-            while hi < size and places[panel, hi] < starts[i] + width:
+            while hi < count and starts[hi] < places[panel, j] + width:
                 hi += 1
-            overlapping[panel, 0], overlapping[panel, 1] = lo, hi
-            for j in range(lo, hi):
-                bits[index(panel * size + j)] = FAR_BITS
-        for panel in range(panels):
-            least = np.int32(0x7FFFFFFF)
-            for j in range(size):
-                distance = bits[index(panel * size + j)] & np.int32(-MOST_LANDMARKS)
-                least = min(least, np.int32(distance | (np.int32(j) ^ salt)))
-            out[panel, i] = (least & (MOST_LANDMARKS - 1)) ^ salt
+            for i in range(lo, hi):
+                bits[index(i)] = FAR_BITS
+            for i in range(count):
+                distance = bits[i] & np.int32(-MOST_LANDMARKS)
+                least[i] = min(least[i], np.int32(distance | (np.int32(j) ^ salt[i])))
+                bits[i] = 0
+        for i in range(count):
+            out[panel, i] = (least[i] & (MOST_LANDMARKS - 1)) ^ salt[i]
 
 
 @scalar

@@ -46,7 +46,7 @@ def clusters_up_to(traits: Floats, sizes: Floats, differs: Flags, most: int) -> 
     for groups in itertools.islice(_splits(traits, shares), 1, min(most, len(traits))):
         centres = _centres(traits, shares, groups)
         gap = np.linalg.norm(centres[:-1] - centres[-1], axis=1).min()
-        parts = np.count_nonzero(differs[1:] & (groups[1:] != groups[:-1]))
+        parts = int(np.count_nonzero(differs[1:] & (groups[1:] != groups[:-1])))
         if gap < RESOLUTION and parts <= parted:
             break
         best, parted = groups, parts

@@ -104,7 +104,7 @@ class WaveformDetector(Detector[Compared]):
         rules, least = self.rules, int(self.rules.least[0])
         if not rules.span:
             return least
-        samples = rules.span * len(rules.clock) / max(np.ptp(rules.clock), rules.span)
+        samples = rules.span * len(rules.clock) / max(float(np.ptp(rules.clock)), rules.span)
         return max(least, int(samples))
 
     def _with_room(self, old: Cuts, places: Ints) -> Cuts:

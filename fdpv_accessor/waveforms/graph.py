@@ -145,9 +145,10 @@ class Waveforms:
         (_, panels, size), count = landmarks.windows.shape, starts.shape[1]
         salts = rng.integers(size, size=count)
         targets = np.empty((len(views), panels, count), np.int64)
-        for view, own, places, out in zip(views, starts, landmarks.starts, targets, strict=True):
+        for row, view in enumerate(views):
+            own, places = starts[row], landmarks.starts[row]
             points, marks = self._described(view, own), self._described(view, places.ravel())
-            nearest_landmarks(points, own, marks, places, view.width, salts, out)
+            nearest_landmarks(points, own, marks, places, view.width, salts, targets[row])
         rows = size * np.arange(len(views) * panels).reshape(len(views), panels, 1)
         return landmarks.windows.take(targets + rows)
 

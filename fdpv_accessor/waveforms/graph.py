@@ -63,7 +63,8 @@ class Graph:
         for view, band in enumerate(bands):
             excess_links(self.centres[view], self.targets[view], edges, band, excess)
             if noise := _noise(excess, band, square):
-                total += excess * float(self.weights[view] / noise)
+                excess *= float(self.weights[view] / noise)
+                total += excess
         # The views repeat each other, so their sum has a noise of its own.
         return total / (_noise(total, bands[0], square) or 1.0), bands[0]
 
@@ -149,8 +150,8 @@ class Waveforms:
             own, places = starts[row], landmarks.starts[row]
             points, marks = self._described(view, own), self._described(view, places.ravel())
             nearest_landmarks(points, own, marks, places, view.width, salts, targets[row])
-        rows = size * np.arange(len(views) * panels).reshape(len(views), panels, 1)
-        return landmarks.windows.take(targets + rows)
+        targets += size * np.arange(len(views) * panels).reshape(len(views), panels, 1)
+        return landmarks.windows.take(targets)
 
     def _described(self, view: View, starts: Floats) -> Floats:
         points = np.empty((len(view.channels), len(starts), POINTS), np.float32)

@@ -31,7 +31,7 @@ class Sides:
         firsts = later.shape[1] - later.sum(axis=1)
         links = (graph.targets >= firsts[:, None, None]).mean(axis=1, dtype=np.float32)
         counts = np.maximum([firsts, later.shape[1] - firsts], 1)
-        before, after = (links * [~later, later]).sum(axis=2) / counts
+        before, after = np.vecdot(links, np.array([~later, later], np.float32)) / counts
         residuals = links - np.where(later, after[:, None], before[:, None])
         # Even a share that never varies has the variance of one stray window.
         variance = _long_run(residuals) + 1 / later.shape[1]

@@ -73,9 +73,9 @@ def ours(series, model):
     return [detect(x).tolist() for x in series]
 
 
-def theirs(series, truths):
+def theirs(series, truths, clasps=("ClaSP",)):
     """The changes that each peer finds. A tuned peer gets the setting that covers best."""
-    answers = {"ClaSP": peers.run("ClaSP", peers.Peer(("CLASP", "ClaSP")), series)[0]}
+    answers = {name: peers.run(name, peers.Peer(("CLASP", name)), series)[0] for name in clasps}
     for name in peers.group("TUNED"):
         if name == "ruptures AR" and series[0].ndim > 1:
             continue
@@ -101,7 +101,8 @@ def simulated():
         return np.reshape(scores, (-1, RUNS)).mean(axis=1)
 
     own = {f"`{model}`": by_kind(ours(series, model)) for model in ("shape", "spectrum")}
-    others = {name: by_kind(found) for name, found in theirs(series, truths).items()}
+    answers = theirs(series, truths, peers.group("CLASP"))
+    others = {name: by_kind(found) for name, found in answers.items()}
     return pd.DataFrame(
         {"series": kind}
         | {model: f"{scores[k]:.2f}" for model, scores in own.items()}

@@ -19,6 +19,7 @@ import paper  # noqa: E402
 import peers  # noqa: E402
 import resources  # noqa: E402
 import speed  # noqa: E402
+import streams  # noqa: E402
 import waveforms  # noqa: E402
 
 import pages  # noqa: E402
@@ -30,7 +31,10 @@ def machine(environment="peers", others=("fastcpd", "skchange", "ruptures")):
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0))
     versions = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    theirs = peers.ask(environment, "versions", ("numba", *others))
+    if environment:
+        theirs = peers.ask(environment, "versions", ("numba", *others))
+    else:
+        theirs = "the same Python, with " + ", ".join(f"{name} {version(name)}" for name in others)
     return (
         f"Measured on {date.today()} on {cores} core{'s' * (cores > 1)} of an "
         f"{processor[1] if processor else os.uname().machine}, "
@@ -68,6 +72,14 @@ TABLES = {
     "waveforms-machine": partial(machine, "clasp", ["claspy"]),
     "waveforms": waveforms.simulated,
     "waveforms-growth": waveforms.growth,
+    "stream-quiet": streams.quiet,
+    "stream-noises": streams.other_noises,
+    "stream-delays": streams.delays,
+    "stream-levels": streams.levels,
+    "stream-memory": streams.memory,
+    "stream-speed": streams.speed,
+    "stream-groups": streams.groups,
+    "stream-machine": partial(machine, None, ["river", "changepoint-online"]),
     "pictures": pictures,
 }
 
@@ -76,6 +88,7 @@ def available(data):
     if not data:
         return TABLES
     real = {"real": partial(accuracy.real, data), "events": partial(events.real_events, data)}
+    real["stream-events"] = partial(streams.real_events, data)
     labelled = {
         "waveforms-real": partial(waveforms.real, data),
         "fibrillation": partial(waveforms.fibrillation, data),

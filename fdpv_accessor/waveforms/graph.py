@@ -144,7 +144,7 @@ class Waveforms:
     ) -> Ints:
         """Views × panels × windows: the nearest landmarks of the windows at these `starts`."""
         (_, panels, size), count = landmarks.windows.shape, starts.shape[1]
-        salts = rng.integers(size, size=count)
+        salts = rng.integers(int(size), size=int(count))
         targets = np.empty((len(views), panels, count), np.int64)
         for row, view in enumerate(views):
             own, places = starts[row], landmarks.starts[row]

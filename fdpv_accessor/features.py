@@ -1,6 +1,7 @@
 """The second stage: the signal that the model wants searched, and where its boundaries may lie."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from .kernels.jit import Ints, frozen
 from .noise.samples import NO_CLOCK
 from .prepare import Prepared
 from .search.channels import Unmixed, joined
+from .search.detector import Detector
 from .search.rules import Rules
 from .search.signal import Cuts, Signal
 
@@ -25,6 +27,7 @@ class Features:
     # If the signal is in frames, the shared sample at which a boundary before each would lie.
     frame_starts: Ints | None
     unmixed: Unmixed | None  # the channels before they were decorrelated
+    detector: Detector[Any] | None  # the model's own, which takes the place of the search
 
     def samples(self, places: Ints) -> Ints:
         """Places in the signal as shared samples."""
@@ -62,7 +65,8 @@ def extract(prepared: Prepared) -> Features:
     if request.known is not None:
         cuts = rules.frame.joined(known)
         cuts = Cuts(cuts.at, cuts.fixed | np.isin(cuts.at, untested))
-    return Features(signal, plain, rules, cuts, starts, unmixed)
+    detector = model.detector(aligned, rules, missing)
+    return Features(signal, plain, rules, cuts, starts, unmixed, detector)
 
 
 def _pauses(prepared: Prepared) -> Ints:

@@ -20,6 +20,7 @@ from .search.placing import without
 from .search.proposals import propose, search
 from .search.selection import select, strongest
 from .search.survey import survey
+from .states.stage import group, with_states, within_bouts
 
 
 def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
@@ -38,18 +39,35 @@ def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
         prepared = refitted(prepared, _own_cuts(prepared, features, detection.found.at))
         features = _refreshed(prepared, features)
 
-    segments = tabulate(prepared, features, detection)
-    pinned = None
+    return _finish(prepared, features, detection, tabulate(prepared, features, detection))
+
+
+def _finish(
+    prepared: Prepared, features: Features, detection: Detection, segments: Segments
+) -> Segments:
+    """Drop the boundaries that miss the user's limits, and then those within a state."""
+    request, pinned = prepared.request, None
     while (limits := _beyond_limits(prepared, detection, segments, pinned)) is not None:
         dropped, large = limits
         detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
         segments = tabulate(prepared, features, detection)
-    return segments
+    if not request.options.states:
+        return segments
+
+    groups = group(prepared, features, detection, segments)
+    if request.known is None and (merged := within_bouts(groups, detection.found.fixed)).any():
+        detection = _without(prepared, features, detection, merged, pinned=~merged)
+        segments, groups = tabulate(prepared, features, detection), groups[~merged[:-1]]
+        if _beyond_limits(prepared, detection, segments, None) is not None:
+            return _finish(prepared, features, detection, segments)
+    return with_states(prepared, detection, segments, groups)
 
 
 def detect(prepared: Prepared, features: Features) -> Detection:
     """Step 1, and the choice among its candidates."""
     options, signal, rules = prepared.request.options, features.signal, features.rules
+    if features.detector is not None:
+        return Detection.of(signal, features.detector.find(features.known, options.n_changes))
     surveyed, searched, unlisted = None, None, np.empty(0, np.int64)
     if features.known is not None:
         if not signal.white:
@@ -97,6 +115,9 @@ def _own_cuts(prepared: Prepared, features: Features, places: Ints) -> Ints:
 
 def _changes(detection: Detection, request: Request) -> Ints:
     """The boundaries that are significant. Under white noise, all are."""
+    if detection.findings is not None:
+        found = detection.found
+        return found.at[found.fixed | (detection.findings.p_adjusted < request.options.p1)]
     if detection.signal.white:
         return detection.found.at
     cuts, _ = detection.searched or significant(
@@ -141,6 +162,9 @@ def _beyond_limits(
 def _without(
     prepared: Prepared, features: Features, detection: Detection, dropped: Flags, pinned: Flags
 ) -> Detection:
+    if features.detector is not None and detection.findings is not None:
+        findings = features.detector.without(detection.findings, dropped)
+        return Detection.of(detection.signal, findings)
     assert detection.survey is not None
     found = without(detection.survey, detection.unrefined, dropped, pinned)
     model, clock = prepared.request.model, prepared.layout.clock

@@ -44,6 +44,9 @@ def report(
     if errors.pieces.is_whole_of(layout.chunk.values):  # this spares a pass over the samples
         errors = replace(errors, pieces=errors.pieces.with_means(summaries["mean"][errors.filled]))
     columns = _fits(prepared, errors) | summaries | shared
+    if (findings := detection.findings) is not None:
+        columns["change"] = findings.change[:-1].T.reshape(-1)
+        columns["change_se"] = findings.change_se[:-1].T.reshape(-1)
     return Segments(columns, _noise_summary(prepared, detection))
 
 
@@ -129,6 +132,8 @@ def _knots(prepared: Prepared, detection: Detection, segment: Ints) -> Columns:
 
 def _shares(features: Features, detection: Detection, segments: Ints) -> Floats:
     """Each channel's part of the evidence, at the start of each of its `segments`."""
+    if detection.findings is not None:
+        return detection.findings.share[:-1].T.reshape(-1)
     assert features.unmixed is not None
     gains = features.unmixed.gains(detection.found.at, features.signal.offsets)
     gains = gains.reshape(-1, len(segments)).sum(axis=0) + 1e-300  # over a channel's features

@@ -18,25 +18,16 @@ from .models.base import Columns, Model
 from .prepare import prepare
 from .request import Request
 from .results.report import Segments
+from .results.table import LABELS, column_names
 from .search.channels import MOST_CHANNELS
 
 # A warning names this many series, and counts the rest.
 NAMED_SERIES = 10
 # A warning points at the first line outside these folders.
 _LIBRARIES = tuple(f"{Path(file).parent}{os.sep}" for file in (__file__, xr.__file__))
-_WHOLE = (
-    "n",
-    "n_outliers",
-    "start_pos",
-    "stop_pos",
-    "series",
-    "segment",
-    "state",
-    "first",
-    "last",
-    "lo",
-    "hi",
-)
+# The columns of `Segments` that hold whole numbers.
+_COUNTS = ("n", "n_outliers", "start_pos", "stop_pos", "state")
+_PLACES = ("series", "segment", "first", "last", "lo", "hi")
 
 
 def find_segments(data: Data, request: Request, warn_empty: bool = True) -> Segments:
@@ -79,22 +70,10 @@ def check_channels(count: int) -> int:
 
 
 def _no_segments(model: Model, joint: bool) -> Columns:
-    numbers = (
-        "mean",
-        "std",
-        *model.columns,
-        "change",
-        "change_se",
-        "p_value",
-        "p_adjusted",
-        "window",
-        *["share"] * joint,
-    )
-    return (
-        dict.fromkeys(numbers, np.empty(0))
-        | dict.fromkeys(_WHOLE, np.empty(0, np.int64))
-        | {"significant": np.empty(0, bool)}
-    )
+    labels = (*LABELS, "duration")  # which are made from the places
+    names = [*(name for name in column_names(model, joint) if name not in labels), *_PLACES]
+    dtypes = dict.fromkeys((*_COUNTS, *_PLACES), np.int64) | {"significant": np.bool_}
+    return {name: np.empty(0, dtypes.get(name, np.float64)) for name in names}
 
 
 def _joined(parts: list[Columns]) -> Columns:

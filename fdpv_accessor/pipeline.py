@@ -9,11 +9,12 @@ from .batch.chunks import Chunk
 from .features import Features, extract
 from .inference.errors import standard_errors
 from .inference.verdict import judge
-from .kernels.jit import Flags, Floats, Ints
+from .kernels.jit import Flags, Ints
+from .limits import apply_limits
 from .prepare import Prepared, prepare, refitted
 from .request import Request
 from .results.report import Segments, report
-from .search.boundaries import Boundaries, weakest
+from .search.boundaries import Boundaries
 from .search.detection import Detection, significant
 from .search.ladder import noise_within
 from .search.placing import without
@@ -39,28 +40,11 @@ def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
         prepared = refitted(prepared, _own_cuts(prepared, features, detection.found.at))
         features = _refreshed(prepared, features)
 
-    return _finish(prepared, features, detection, tabulate(prepared, features, detection))
-
-
-def _finish(
-    prepared: Prepared, features: Features, detection: Detection, segments: Segments
-) -> Segments:
-    """Drop the boundaries that miss the user's limits, and then those within a state."""
-    request, pinned = prepared.request, None
-    while (limits := _beyond_limits(prepared, detection, segments, pinned)) is not None:
-        dropped, large = limits
-        detection, pinned = _without(prepared, features, detection, dropped, large), large[~dropped]
-        segments = tabulate(prepared, features, detection)
-    if not request.options.states:
-        return segments
-
-    groups = group(prepared, features, detection, segments)
-    if request.known is None and (merged := within_bouts(groups, detection.found.fixed)).any():
-        detection = _without(prepared, features, detection, merged, pinned=~merged)
-        segments, groups = tabulate(prepared, features, detection), groups[~merged[:-1]]
-        if _beyond_limits(prepared, detection, segments, None) is not None:
-            return _finish(prepared, features, detection, segments)
-    return with_states(prepared, detection, segments, groups)
+    segments = tabulate(prepared, features, detection)
+    detection, segments = _within_limits(prepared, features, detection, segments)
+    if request.options.states:
+        return _in_bouts(prepared, features, detection, segments)
+    return segments
 
 
 def detect(prepared: Prepared, features: Features) -> Detection:
@@ -133,35 +117,45 @@ def _refreshed(prepared: Prepared, features: Features) -> Features:
     return replace(features, plain=prepared.request.model.plain(prepared.clean))
 
 
-def _beyond_limits(
-    prepared: Prepared, detection: Detection, segments: Segments, pinned: Flags | None
-) -> tuple[Flags, Flags] | None:
-    """The weakest boundaries that miss `p2` or `min_change`, and those that are large enough.
+def _within_limits(
+    prepared: Prepared,
+    features: Features,
+    detection: Detection,
+    segments: Segments,
+    large: Flags | None = None,
+) -> tuple[Detection, Segments]:
+    """Drop the boundaries that miss `p2` or `min_change`, the weakest first."""
+    while prepared.request.has_limits:
+        dropped, large = apply_limits(prepared, detection, segments, large)
+        if not dropped.any():
+            break
+        detection = _without(prepared, features, detection, dropped, pinned=large)
+        segments, large = tabulate(prepared, features, detection), large[~dropped]
+    return detection, segments
 
-    A step that was large enough is `pinned`: it stays when smaller ones beside it are merged.
-    """
-    request, columns, count = prepared.request, segments.columns, len(detection.found.at) - 1
-    options = request.options
-    if options.n_changes is not None or not (options.p2 or options.min_change):
-        return None
-    margins: Floats = np.full(count + 1, np.inf)
-    large = np.zeros(count + 1, bool)
-    shared = prepared.layout.shared_segments(detection.found.at, detection.signal.offsets)
-    if options.min_change:
-        sizes = np.full(count, np.nan)  # the largest among joint channels
-        own = np.abs(columns["change"]) / request.min_changes(columns["series"])
-        np.fmax.at(sizes, shared, own)
-        large = np.append(sizes >= 1, False) if pinned is None else pinned
-        margins[:-1] = np.where(large[:-1] | np.isnan(sizes), np.inf, sizes)
-    if options.p2:
-        margins[shared] = np.fmin(margins[shared], options.p2 / columns["p_value"] * (1 - 1e-12))
-    failing = (margins < 1) & ~detection.found.fixed
-    return (weakest(failing, margins), large) if failing.any() else None
+
+def _in_bouts(
+    prepared: Prepared, features: Features, detection: Detection, segments: Segments
+) -> Segments:
+    """Give each segment its state, and merge the neighbours that share one."""
+    while True:
+        groups, count = group(prepared, features, detection, segments), len(detection.found.at)
+        merged = within_bouts(groups, detection.found.fixed)
+        if prepared.request.known is None and merged.any():
+            detection = _without(prepared, features, detection, merged, pinned=~merged)
+            segments, groups = tabulate(prepared, features, detection), groups[~merged[:-1]]
+        # All that remain were large enough, but a merge may put one past `p2`. Each series then
+        # goes on until it no longer changes.
+        large = np.ones(len(detection.found.at), bool)
+        detection, segments = _within_limits(prepared, features, detection, segments, large)
+        if not prepared.request.options.p2 or len(detection.found.at) == count:
+            return with_states(prepared, detection, segments, groups)
 
 
 def _without(
     prepared: Prepared, features: Features, detection: Detection, dropped: Flags, pinned: Flags
 ) -> Detection:
+    """The rest, with their neighbours placed again unless those are `pinned`."""
     if features.detector is not None and detection.findings is not None:
         findings = features.detector.without(detection.findings, dropped)
         return Detection.of(detection.signal, findings)

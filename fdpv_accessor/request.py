@@ -54,6 +54,7 @@ class Request:
         self._min_changes = data.min_changes
         # A regression takes the covariates' common effect only as a start.
         self.shares_background = bool(self.phases or (covariates and not self.model.regresses))
+        self.has_limits = options.n_changes is None and bool(options.p2 or options.min_change)
         self.ruled = timeline.tied or self.span > 0
         self.clocked = (
             self.ruled or self.model.needs_time or any(self._spans) or self.max_gap < np.inf

@@ -42,11 +42,11 @@ def standard_errors(prepared: Prepared, features: Features, detection: Detection
     found, layout, model = detection.found, prepared.layout, prepared.request.model
     tests = test_boundaries(features.signal, found.cuts, detection.noise, found.knots[:-1, 0])
 
-    own = layout.own_cuts(features.samples(found.at))
-    filled = ragged.lengths_of(own) > 0
+    all_cuts = layout.own_cuts(features.samples(found.at))
+    filled = ragged.lengths_of(all_cuts) > 0
     # The boundary that starts each piece.
     boundary = layout.shared_segments(found.at, features.signal.offsets)[filled]
-    cuts, knots = own[ragged.distinct(own)], found.knots[boundary, 0]
+    cuts, knots = all_cuts[ragged.distinct(all_cuts)], found.knots[boundary, 0]
     own_tests = tests
     if features.signal is not features.plain:
         fixed = np.append(found.fixed[boundary], True)
@@ -65,7 +65,7 @@ def standard_errors(prepared: Prepared, features: Features, detection: Detection
         test_inflations = np.fmax(tests.statistic / statistic, 1)
         tests = replace(tests, statistic=statistic)
     pieces = pieces_of(prepared, cuts, knots, own_tests)
-    return Errors(own, filled, pieces, tests, test_inflations, change_inflations)
+    return Errors(all_cuts, filled, pieces, tests, test_inflations, change_inflations)
 
 
 def _own_tests(

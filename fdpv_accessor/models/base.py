@@ -176,7 +176,9 @@ class Model(ABC):
     """The search knows only a model's `signal` or `detector`. The rest makes the table."""
 
     name: ClassVar[str]
-    telling: ClassVar[tuple[str, ...]]  # the columns by which its tables are known
+    telling: ClassVar[
+        tuple[str, ...]
+    ]  # the columns by which its tables are known, a fit of its own last
     least_size: int = 1
     least_window: ClassVar[int] = 2
     needs_time: bool = False  # whether it needs the clock
@@ -186,7 +188,7 @@ class Model(ABC):
     # error in the common coefficients of covariates.
     level_share: ClassVar[float] = 1.0
     fits_level_only: ClassVar[bool] = False  # its `fitted` values are those of the mean model
-    exact: ClassVar[bool] = True  # whether plsc serves it
+    exact: ClassVar[bool] = False  # whether plsc serves it, by its `cost`
     solves_in_linear_time: ClassVar[bool] = False  # under plsc
     takes_weights: ClassVar[bool] = False
     has_rates: ClassVar[bool] = False  # it has columns that count per `slope_per`

@@ -36,7 +36,7 @@ class Mean(Model):
     name = "mean"
     telling = ("level",)
     least_window = 1
-    solves_in_linear_time = takes_weights = True
+    exact = solves_in_linear_time = takes_weights = True
     estimate = MEAN
 
     @property

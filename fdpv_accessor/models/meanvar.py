@@ -34,7 +34,7 @@ class MeanVar(Model):
     telling = ("level", "noise_std", "noise_ratio")
     least_size = 5
     level_share = 0.5
-    fits_level_only = True
+    exact = fits_level_only = True
 
     @property
     def columns(self) -> dict[str, Unit]:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.options import Options
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints
 from ..noise.samples import Clean, Samples
 from ..search.signal import Form, Signal
-from .base import DATA, Columns, Model, Pieces, Unit, before
+from .base import DATA, Axis, Columns, Model, Pieces, Unit, before
 
 COEFFICIENT = Unit(1, "covariate")
 
@@ -18,7 +19,7 @@ COEFFICIENT = Unit(1, "covariate")
 class Regression(Model):
     name = "regression"
     telling = ("intercept",)
-    regresses = takes_weights = True
+    exact = regresses = takes_weights = True
     level_share = 0.0
 
     @classmethod
@@ -26,12 +27,16 @@ class Regression(Model):
         has_coefficients = any(str(name).startswith("coef_") for name in columns)
         return super().likeness(columns if has_coefficients else ())
 
+    def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
+        super().__init__(options, axis, covariates)
+        self.least_size = len(covariates) + 2
+
     def check(self, timeline: Timeline) -> None:
+        super().check(timeline)
         if not self.covariates:
             raise ValueError(
                 "model='regression' needs covariates. Give them as exog=, as for its table."
             )
-        self.least_size = len(self.covariates) + 2
 
     @property
     def columns(self) -> dict[str, Unit]:

@@ -37,7 +37,6 @@ class Response(Model):
     least_size = 4
     has_rates, linear = True, False
     needs_time = True
-    exact = False
 
     @property
     def columns(self) -> dict[str, Unit]:

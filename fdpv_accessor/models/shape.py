@@ -48,7 +48,6 @@ class Shape(Model):
     level_share = 0.0
     fits_level_only = True
     one_at_a_time = True
-    exact = False
     change_unit = NUMBER
 
     @classmethod

@@ -28,7 +28,7 @@ class Slope(Model):
     least_size = 3
     telling = ("slope", "slope_se", "intercept", "jump")
     needs_time = True
-    takes_weights = has_rates = fits_lines = True
+    exact = takes_weights = has_rates = fits_lines = True
     estimate = SLOPE
     change_unit = RATE
 

@@ -12,7 +12,7 @@ lazy from scipy.interpolate import CubicSpline
 from ..batch import ragged
 from ..batch.blocks import Blocks
 from ..batch.pool import share
-from ..inputs.options import HRV_BANDS
+from ..inputs.options import HRV_BANDS, Options
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints, frozen
@@ -20,7 +20,7 @@ from ..kernels.local import GROSS_SIGMAS
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.signal import Form, Signal
-from .base import DATA, NUMBER, Canvas, Columns, Model, Pieces, Unit, before, levels
+from .base import DATA, NUMBER, Axis, Canvas, Columns, Model, Pieces, Unit, before, levels
 
 # A frame holds this many periods of the main rhythm, and at least this many samples. A series holds
 # this many frames or more, which start a quarter of their length apart.
@@ -187,9 +187,12 @@ class Spectrum(Model):
     level_share = 0.0
     fits_level_only = True
     one_at_a_time = True
-    exact = False
     change_unit = Unit(per="dB")
     strip = 0.35
+
+    def __init__(self, options: Options, axis: Axis, covariates: tuple[str, ...]) -> None:
+        super().__init__(options, axis, covariates)
+        self.needs_time = axis.tick_seconds is not None
 
     @classmethod
     def draw(cls, canvas: Canvas) -> None:
@@ -206,7 +209,6 @@ class Spectrum(Model):
 
     def check(self, timeline: Timeline) -> None:
         seconds, bands = self.axis.tick_seconds, self.options.bands
-        self.needs_time = seconds is not None
         super().check(timeline)
         if bands == HRV_BANDS and seconds is None and len(timeline.index):
             raise ValueError(

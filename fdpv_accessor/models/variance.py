@@ -98,7 +98,7 @@ class Variance(Model):
     estimate = VARIANCE
     least_size = 5
     level_share = 0.0
-    fits_level_only = True
+    exact = fits_level_only = True
 
     @property
     def columns(self) -> dict[str, Unit]:

@@ -195,7 +195,7 @@ def _stated(table: Table, rows: Ints) -> Stated | None:
     if not model.telling:
         return None
     column = "intercept" if "intercept" in model.telling else "level"
-    if model.fits_level_only:  # it has no level, but its last column leaves out the same outliers
+    if model.fits_level_only:  # a level may be absent, and this leaves out the same outliers
         column = model.telling[-1]
     names = [column, "mean", "std", "n_outliers"]
     if not {"significant", *names} <= set(table):

@@ -1,4 +1,4 @@
-"""The last stage: the numbers of the table, for the series of one chunk."""
+"""The numbers of the table, for the series of one chunk."""
 
 from dataclasses import dataclass, replace
 

@@ -22,7 +22,7 @@ class Detection:
     unrefined: Boundaries  # the same, before the model placed them in its own way
     # Changes that the table does not list. They are no noise either.
     unlisted: Ints
-    survey: Survey | None = None  # None if the boundaries were given
+    survey: Survey | None = None  # None if the boundaries were given, or a detector's
     # For known times: the changes that a search finds, and the evidence for them.
     searched: tuple[Cuts, Evidence] | None = None
     findings: Findings | None = None  # those of a model's own detector

@@ -18,7 +18,7 @@ from .candidates import candidates
 from .comparison import GROWTH, Comparison, compare
 from .findings import Compared
 from .graph import Waveforms
-from .kinds import kinds_of
+from .states import states_of
 
 # The first tiles have this many samples. What they leave whole is searched in longer ones.
 FIRST_TILE = 4096
@@ -78,7 +78,7 @@ class WaveformDetector(Detector[Compared]):
         return self._compared(findings.found.cuts[~dropped], findings, unlisted)
 
     def states(self, at: Ints, differs: Flags, most: int | None) -> Ints:
-        return kinds_of(self.waveforms, at, differs, most)
+        return states_of(self.waveforms, at, differs, most)
 
     def _tiles(self) -> list[int]:
         tiles = [FIRST_TILE]

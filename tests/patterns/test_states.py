@@ -178,3 +178,24 @@ def test_what_cannot_apply_is_refused(series):
         series.fdpv.labels(series.fdpv.segment(), of="state")
     with pytest.raises(ValueError, match="of='bout' is unknown"):
         series.fdpv.labels(series.fdpv.segment(states=2), of="bout")
+
+
+@pytest.mark.parametrize("limit", [{"min_change": 2}, {"p2": 1e-6}], ids=str)
+def test_states_within_limits_are_the_same_in_any_batch(limit, rng):
+    levels = rng.normal(0, 2, (12, 12)).repeat(50, axis=0)
+    frame = pd.DataFrame(levels + rng.normal(size=levels.shape))
+    table = frame.fdpv.segment(states="auto", **limit)
+    for name, together in table.groupby("variable"):
+        alone = frame[name].fdpv.segment(states="auto", **limit)
+        assert (
+            together[["start", "state"]].values.tolist()
+            == alone[["start", "state"]].values.tolist()
+        )
+
+
+@pytest.mark.parametrize("options", [{}, {"states": 2}], ids=str)
+def test_an_empty_first_chunk_gives_no_rows(options, rng):
+    frame = pd.DataFrame({"a": np.nan, "b": rng.normal(size=600)})
+    with pytest.warns(UserWarning, match="empty"):
+        table = frame.fdpv.segment(model="spectrum", **options)
+    assert table["variable"].tolist() == ["b"]

@@ -14,8 +14,8 @@ from .graph import (
 )
 
 # At most this many segments hold the landmarks, and are grouped. Each of the others joins the group
-# that its LEAST_WINDOWS windows link to most, in batches of so many segments.
-MOST_ANCHORS, LEAST_WINDOWS, BATCH = 48, 16, 1024
+# that its WINDOWS_PER_SEGMENT windows link to most, in batches of so many segments.
+MOST_ANCHORS, WINDOWS_PER_SEGMENT, BATCH = 48, 16, 1024
 # A typical segment holds this many of the widest windows.
 WIDTHS_PER_SEGMENT = 4
 # Two groups are one state if the links between them are this dense, relative to those within them,
@@ -23,8 +23,9 @@ WIDTHS_PER_SEGMENT = 4
 ALIKE, ERRORS = 0.9, 1.0
 
 
-def kinds_of(waveforms: Waveforms, at: Ints, differs: Flags, most: int | None) -> Ints:
-    """A number for each segment. One that `differs` from the one before gets another than that."""
+def states_of(waveforms: Waveforms, at: Ints, differs: Flags, most: int | None) -> Ints:
+    """A number for each segment. An anchor that `differs` from the one before gets another than
+    that, unless there would be more than the `most`."""
     count = len(at) - 1
     if count == 1 or most == 1 or len(waveforms) <= 2 * POINTS:
         return np.zeros(count, np.int64)
@@ -60,7 +61,7 @@ class _Links:
         self.among_anchors = np.tensordot(self.weights, counts, 1)
 
     def of(self, segments: Ints) -> Floats:
-        counts = self._counts(self._starts(segments, LEAST_WINDOWS), LEAST_WINDOWS)
+        counts = self._counts(self._starts(segments, WINDOWS_PER_SEGMENT), WINDOWS_PER_SEGMENT)
         return np.tensordot(self.weights, counts, 1)
 
     def _starts(self, segments: Ints, each: int) -> Floats:

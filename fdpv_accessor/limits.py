@@ -1,0 +1,39 @@
+"""The user's own limits on the table: `p2` and `min_change`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .kernels.jit import Flags, Floats
+from .prepare import Prepared
+from .results.report import Segments
+from .search.boundaries import weakest
+from .search.detection import Detection
+
+
+class Ruling(NamedTuple):
+    """A flag for each cut."""
+
+    dropped: Flags  # the weakest of those that miss a limit
+    large: Flags  # the step was large enough, so it stays when smaller ones beside it are merged
+
+
+def apply_limits(
+    prepared: Prepared, detection: Detection, segments: Segments, large: Flags | None
+) -> Ruling:
+    """Given the steps that were `large` before any merge, if there has been one."""
+    request, columns, count = prepared.request, segments.columns, len(detection.found.at) - 1
+    options = request.options
+    shared = prepared.layout.shared_segments(detection.found.at, detection.signal.offsets)
+    margins: Floats = np.full(count + 1, np.inf)
+    if options.min_change:
+        sizes = np.full(count + 1, np.nan)  # the largest among joint channels
+        relative = np.abs(columns["change"]) / request.min_changes(columns["series"])
+        np.fmax.at(sizes, shared, relative)
+        large = sizes >= 1 if large is None else large
+        margins = np.where(large | np.isnan(sizes), np.inf, sizes)
+    if options.p2:
+        margins[shared] = np.fmin(margins[shared], options.p2 / columns["p_value"] * (1 - 1e-12))
+    failing = (margins < 1) & ~detection.found.fixed
+    dropped = weakest(failing, margins) if failing.any() else failing
+    return Ruling(dropped, np.zeros_like(failing) if large is None else large)

@@ -10,7 +10,7 @@ lazy from statsmodels.stats.contrast import ContrastResults
 
 from ..batch import ragged
 from ..kernels.jit import Floats
-from ..kernels.moments import LOCAL_VARIANCE
+from ..kernels.moments import COUNT, LOCAL_VARIANCE
 from ..search.ladder import Rungs
 from ..search.least_squares import Regressions
 from ..search.signal import Cuts, Signal, typical_lengths
@@ -78,11 +78,16 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
         )
         tests.df_num[rows] = df
     else:
+        sizes = moments[:, COUNT]
         curves, scale = noise.curves, typical_lengths(at, rows)
         across, within = curves.at(owner, scale), curves.at(series, n / 2)
         # That allows for heavy tails as far out as a search must go. Nearer in, they matter less.
         far = np.minimum(gain / (local * across.variance * SEARCH_LEVEL), 1)
         tests.variance[rows] = across.variance * (light + (local - light) * far)
+        if not q:
+            # Two means differ by no more than two single samples do, whatever the noise curve says.
+            most = 2 * _total_variances(signal)[owner] / (1 / sizes[rows] + 1 / sizes[rows - 1])
+            tests.variance[rows] = np.minimum(tests.variance[rows], most)
         tests.df_denom[rows], tests.df_num[rows] = (
             across.df,
             df * curves.independent[owner],
@@ -92,3 +97,11 @@ def test_boundaries(signal: Signal, cuts: Cuts, noise: Rungs, knots: Floats | No
     tests.statistic[rows] = np.maximum(gain - jumps, 0) / df / tests.variance[rows]
     tests.statistic[cuts.fixed[:-1]] = np.nan
     return tests
+
+
+def _total_variances(signal: Signal) -> Floats:
+    """Of each series, changes and all: that of its octets, and the local variance within them."""
+    octets = signal.blocks.octets
+    squares = np.mean([ragged.moments(row, octets)[1] for row in signal.octets], axis=0)
+    total: Floats = squares / ragged.lengths_of(octets) + signal.mean_variance
+    return total

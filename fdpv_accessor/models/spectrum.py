@@ -16,7 +16,7 @@ from ..inputs.options import HRV_BANDS, Options
 from ..inputs.spacing import median_spacings
 from ..inputs.timeline import Timeline
 from ..kernels.jit import Floats, Ints, frozen
-from ..kernels.local import GROSS_SIGMAS
+from ..kernels.local import GROSS_SIGMAS, LARGEST_STEP
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
 from ..search.signal import Form, Signal
@@ -110,12 +110,19 @@ def _resolutions(edges: Floats) -> Floats:
     return np.minimum(np.where(edges[:, 0] > 0, edges[:, 0], 1), edges[:, 1] - edges[:, 0])
 
 
-def _without_jumps(local: LocalNoise, n: int) -> Floats:
-    """Rows of `n` values. A jump in level would add power to every band of the frames around it."""
+def _jumps(local: LocalNoise, n: int, most: float = np.inf) -> Floats | float:
+    """What jumps in level add to rows of `n` values, in the rows that have under the `most`.
+
+    They would add power to every band of the frames around them.
+    """
+    limits = GROSS_SIGMAS * np.sqrt(2) * local.robust_std
+    if (local.steps[LARGEST_STEP] <= limits).all():
+        return 0.0
     rows = local.values.reshape(-1, n)
     steps = np.diff(rows, prepend=rows[:, :1])
-    std = np.sqrt(2) * local.robust_std.repeat(np.diff(local.blocks.edges)).reshape(-1, n)
-    return rows - np.where(np.abs(steps) > GROSS_SIGMAS * std, steps, 0).cumsum(axis=1)
+    gross = np.abs(steps) > limits.repeat(np.diff(local.blocks.edges)).reshape(-1, n)
+    gross &= gross.sum(axis=1, keepdims=True) < most
+    return np.where(gross, steps, 0).cumsum(axis=1)
 
 
 def _frame_length(rows: Floats) -> int:
@@ -245,8 +252,9 @@ class Spectrum(Model):
         samples, bands = clean.samples, self.options.bands
         n = int(samples.lengths[0])
         # The peaks of a waveform look like spikes. Where there are bands, spikes are artefacts.
-        rows = _without_jumps(clean.local, n) if bands else clean.uncleaned.reshape(-1, n)
+        rows = (samples.values if bands else clean.uncleaned).reshape(-1, n)
         if bands:
+            rows = rows - _jumps(clean.local, n)
             evens = [self._even(row, samples.clock[:n]) for row in rows]
             edges, places = np.array(list(bands.values())) * evens[0].step, evens[0].places
             slowest = _resolutions(edges).min()
@@ -258,8 +266,10 @@ class Spectrum(Model):
         else:
             length, places = _frame_length(rows) if n > LEAST_FRAME else n, None
             hop = max(length // HOPS, 1)
-            rare = np.diff(clean.outliers.places.searchsorted(samples.offsets)) < n / length / 2
-            rows = np.where(rare[:, None], samples.values.reshape(-1, n), rows)
+            few = n / length / 2  # spikes or jumps that most frames lack are no part of a waveform
+            rare = np.diff(clean.outliers.places.searchsorted(samples.offsets)) < few
+            cleaned = samples.values.reshape(-1, n) - _jumps(clean.local, n, few)
+            rows = np.where(rare[:, None], cleaned, rows)
         rows = rows - rows[:, :1]  # so that a constant has no power, not even from rounding
         length, centres = min(length, rows.shape[1]), np.arange(max(n // hop, 1)) * hop + hop // 2
         centres = centres if places is None else places[centres].astype(np.int64)

@@ -10,7 +10,14 @@ from ..batch.blocks import NO_ROWS
 from ..batch.pool import share
 from ..inference.chow import Tests
 from ..kernels.jit import Floats, frozen
-from ..kernels.local import GROSS_SIGMAS, MEAN_ROOT, ROUNDING, bend_roots, fourth_powers
+from ..kernels.local import (
+    GROSS_SIGMAS,
+    LARGEST_STEP,
+    MEAN_ROOT,
+    ROUNDING,
+    bend_roots,
+    fourth_powers,
+)
 from ..kernels.published import VARIANCE
 from ..noise.local import LocalNoise
 from ..noise.samples import Clean
@@ -39,6 +46,7 @@ def residual_roots(clean: Clean) -> Floats:
             limits[0], limits[2] = ROUNDING * local.magnitudes, np.sqrt(local.variance)
             limits[1] = GROSS_SIGMAS * np.maximum(limits[2], local.robust_std)
             np.minimum(limits[2], GROSS_SIGMAS * local.robust_std, out=limits[2])
+            limits[2] *= limits[2] > ROUNDING * local.steps[LARGEST_STEP]  # else there is no noise
             job = partial(bend_roots, values, local.blocks.table, limits, roots)
             share(job, limits.shape[1], len(values))
         else:

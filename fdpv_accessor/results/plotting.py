@@ -36,7 +36,8 @@ MOST_PANELS = 100
 # A figure is at most this large, in inches: a notebook's width, and a page's height.
 WIDTH, HEIGHT = 10.0, 10.0
 DATA, FIT, BOUNDARY, OUTLIER = "0.55", "#d55e00", "#0072b2", "black"
-STATES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#999999", "#0072b2", "#d55e00")
+STATES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#999999", "#5d3a9b", "#d55e00")
+MOST_LEGEND_COLUMNS = 7
 # Intervals may overlap, so they take only this share of the height, and hide no data.
 INTERVAL_HEIGHT = 0.04
 
@@ -201,7 +202,7 @@ def _draw_legend(ax: Axes, room: float) -> None:
     """Inside the axes and above the data, where it meets no title at any size."""
     entries, box = len(ax.get_legend_handles_labels()[1]), ax.get_window_extent()
     width, height = box.width / ax.figure.dpi, room * box.height / ax.figure.dpi
-    columns = max(min(int(width / 0.95), entries), 1)
+    columns = max(min(int(width / 0.95), entries, MOST_LEGEND_COLUMNS), 1)
     ax.legend(
         loc="upper center",
         ncols=columns,

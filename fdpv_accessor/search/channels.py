@@ -4,16 +4,18 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from ..batch import ragged
 from ..batch.blocks import NO_ROWS, Blocks
 from ..batch.chunks import UnlikeSets
+from ..inference.significance import weigh
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.local import LEAST_VARIANCE
 from ..noise.gaps import filled, step_variance
 from ..noise.local import LocalNoise
 from .rules import Rules
-from .signal import Signal
+from .signal import Cuts, Signal
 from .survey import survey
 
 # The covariance of c channels takes c² memory and c³ time.
@@ -88,16 +90,27 @@ class Unmixed(NamedTuple):
     signal: Signal
     scales: Floats  # which give them the same noise
     sets: Ints  # that each belongs to
+    uneven: Flags  # of each set: some of its channels wander far more than others
 
     def gains(self, cuts: Ints, offsets: Ints) -> Floats:
         """What each gains at the start of each of its set's segments; 0 at the first."""
         ends, n = cuts.searchsorted(offsets), offsets[1]
         series = ragged.owners(ragged.lengths_of(ends)[self.sets])
         starts = cuts[ragged.elements(ends, self.sets)] % n
-        moments = self.signal.moments(np.append(series * n + starts, self.signal.offsets[-1]))
-        gains, inner = np.zeros(len(starts)), starts.nonzero()[0]
-        gains[inner] = self.signal.gains(moments, inner, series[inner])[0]
-        return gains * self.scales[series] ** 2
+        own = Cuts(
+            np.append(series * n + starts, self.signal.offsets[-1]), np.append(starts == 0, True)
+        )
+        gains = np.zeros(len(starts))
+        gains[own.free] = self.signal.gains(
+            self.signal.moments(own.at), own.free, series[own.free]
+        )[0]
+        gains *= self.scales[series] ** 2
+        if not self.uneven.any():
+            return gains
+        # No one scale suits a channel that wanders, so each gets its own test, as a χ² score.
+        p_values = np.nan_to_num(weigh(self.signal, own).p_values[:-1], nan=1.0)
+        scores = ndtri(np.maximum(p_values, 1e-300) / 2) ** 2
+        return np.where(self.uneven[self.sets[series]], scores, gains)
 
 
 def joined(signal: Signal, sets: int, missing: Flags | None = None) -> tuple[Signal, Unmixed]:
@@ -131,8 +144,9 @@ def joined(signal: Signal, sets: int, missing: Flags | None = None) -> tuple[Sig
     moves = scales[members] > 0
     smoothest = roughness.min(axis=1, where=moves, initial=np.inf)
     uneven = roughness.max(axis=1, where=moves, initial=0) >= limit * smoothest
-    if signal.stride > 1 or signal.white or not uneven.any():
-        return joint, Unmixed(each, scales, owner)
+    uneven &= signal.stride == 1 and not signal.white
+    if not uneven.any():
+        return joint, Unmixed(each, scales, owner, uneven)
 
     # Channels that forget soon would hide from the tests the memory of one that wanders. So each is
     # scaled by its slow noise, and the drift is described apart.
@@ -141,7 +155,7 @@ def joined(signal: Signal, sets: int, missing: Flags | None = None) -> tuple[Sig
     drifts = drifts[members].any(axis=1) & uneven
     tested = _mixed(signal, grouped, scales[members])
     tested = replace(tested, drifting=(joint, drifts) if drifts.any() else None)
-    return tested, Unmixed(each, scales, owner)
+    return tested, Unmixed(each, scales, owner, uneven)
 
 
 def _mixed(signal: Signal, rows: Floats, scales: Floats) -> Signal:

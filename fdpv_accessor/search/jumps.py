@@ -22,7 +22,7 @@ def find_jumps(survey: Survey) -> list[Proposal]:
         return []
     z, lengths = signal.channels, signal.lengths
     limits = np.where(tried, stdtrit(MOST_DF, p1 / lengths / 2) ** 2 * 2 * len(z), np.inf)
-    limits *= np.maximum(signal.least // 4, 1)  # a sensor that holds its values makes up for it
+    limits *= np.maximum(signal.least // 2, 1)  # a sensor that holds its values makes up for it
     places = _large_steps(z, signal.offsets, limits * signal.mean_variance)
     series = ragged.run_of(signal.offsets, places)
     inner = np.minimum(places - signal.offsets[series], signal.offsets[series + 1] - places)

@@ -78,7 +78,7 @@ def _vouched_for(
     """
     rungs, chosen = ladder.rungs, sure.copy()
     margins = rungs.margins
-    near = (margins >= NEAR_MARGIN) & (2 * rungs.lengths >= time_scales[rungs.series])
+    near = (margins >= NEAR_MARGIN) & (4 * rungs.lengths >= time_scales[rungs.series])
     finer = np.arange(len(margins)) < chosen[rungs.series]
     rows = (finer & (near | (rungs.boundaries == 1))).nonzero()[0]
     if not len(rows):

@@ -161,3 +161,23 @@ def test_the_interval_of_a_step_allows_for_a_new_spread():
     later = t(600) >= 300
     draw = lambda seed: 2 * later + (1 + 3 * later) * noise(600, seed)  # noqa: E731
     assert coverage(draw, 300, 2, model="meanvar") >= 0.9
+
+
+def test_the_error_of_a_change_stays_within_the_spread_of_the_data():
+    rest, ramp = 900 + 80 * noise(200), np.linspace(550, 330, 2500) + 3 * noise(2500, 1)
+    values = np.append(rest, ramp)
+    row = segment(values, at=[200]).iloc[1]
+    assert row["change_se"] < 1.5 * values.std() < abs(row["change"])
+
+
+@pytest.mark.parametrize("model", ["variance", "spectrum"])
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_a_jump_in_level_changes_neither_spread_nor_spectrum(model, spread):
+    assert not changes(segment(np.repeat([70.0, 90], 750) + spread * noise(1500), model=model))
+
+
+def test_a_wandering_channel_gets_its_share():
+    pulse = 0.2 * noise(2000).cumsum() + 15 * (t(2000) >= 700)
+    frame = pd.DataFrame({"pulse": pulse, "power": noise(2000, 1) + 0.2 * (t(2000) >= 700)})
+    table = frame.fdpv.segment(joint=True).set_index(["variable", "start_pos"])
+    assert table.loc[("pulse", 700), "share"] > 0.8

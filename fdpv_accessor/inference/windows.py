@@ -46,7 +46,7 @@ def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTe
     df = np.clip(share * (lengths / windows[:, None] - 2) / 2, 1, MOST_DF)
     # A held value or a burst of spikes would fill a shorter window.
     least = signal.least[series, None, None]
-    ratios = np.where((share > 0) & (windows[:, None] >= least - 2), peaks / variance, 0)
+    ratios = np.where((share > 0) & (windows[:, None] >= least // 2), peaks / variance, 0)
     window_count = np.sqrt(np.maximum(np.count_nonzero(shares, axis=1), 1))[series]
     places = PLACES_PER_WINDOW * np.maximum(sought[:, None] / windows, 1.5)[..., None]
 

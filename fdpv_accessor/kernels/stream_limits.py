@@ -5,8 +5,8 @@ import math
 from .jit import Floats, Ints, scalar, scalar_kernel
 from .stream_state import REFERENCES, WINDOWS, Record, Records
 
-# The limits allow for tails somewhat heavier than Gaussian: by Cornish and Fisher, an excess
-# kurtosis of 1 raises the squared limit for a mean of m samples by about the share TAILS / m.
+# By Cornish and Fisher, an excess kurtosis of k raises the squared limit for a mean of m samples
+# by about the share TAILS k / m.
 TAILS = 2.0
 # The energy of two blocks counts as at most this many times the curve, after that is raised by its
 # standard error. So a change that was missed does not hide the next.
@@ -44,7 +44,13 @@ def _contrast(weights: Floats, work: Floats, w: int, r: int, j: int) -> tuple[fl
 
 @scalar
 def _set_octave(
-    octave: Record, j: int, weights: Floats, work: Floats, p: float, shortest: float
+    octave: Record,
+    j: int,
+    weights: Floats,
+    work: Floats,
+    p: float,
+    shortest: float,
+    kurtosis: float,
 ) -> None:
     """Of the references that fit, each window uses the one that gives the lowest limit."""
     for w in range(len(WINDOWS)):
@@ -52,7 +58,7 @@ def _set_octave(
         for r in range(len(REFERENCES)):
             if window >= shortest and REFERENCES[r] >= WINDOWS[w]:
                 variance, df = _contrast(weights, work, w, r, j)
-                limit = variance * critical_square(p, df) * (1 + TAILS / window)
+                limit = variance * critical_square(p, df) * (1 + TAILS * kurtosis / window)
                 if not reference or limit < best:
                     best, reference, best_df = limit, REFERENCES[r], df
             octave["limits"][w, r], octave["df"][w, r] = best, best_df
@@ -67,14 +73,15 @@ def set_limits(
     weights: Floats,
     tries: Floats,
     shortest: Floats,
+    kurtosis: Floats,
     p1: float,
     work: Floats,
 ) -> None:
     """Set the tests of the `waiting` streams, from a curve of `fit_noise` for each channel.
 
     `weights[window, reference]` turn V, from a block's own scale on, into the variance of a test.
-    Each stream has the `tries` of a block of one sample, and a `shortest` window. `work` has two
-    rows, with room for a curve.
+    Each stream has the `tries` of a block of one sample, and a `shortest` window, and each of its
+    channels has a `kurtosis`. `work` has two rows, with room for a curve.
     """
     channels = octaves.shape[1]
     for row in range(len(waiting) * channels):
@@ -87,4 +94,5 @@ def set_limits(
             raised = work[_VARIANCE, j] * math.exp(math.sqrt(work[_LOG_ERROR, j]))
             octave["most_energy"] = MOST_ENERGY * raised
             octave["tries"] = max(tries[k] / (1 << j), 1.0)
-            _set_octave(octave, j, weights, work, p1 / octave["tries"], shortest[k])
+            p = p1 / octave["tries"]
+            _set_octave(octave, j, weights, work, p, shortest[k], kurtosis[k, c])

@@ -14,6 +14,9 @@ from .stream_state import NO_TIME, QUEUE, Record, slot
 OPENING = 16
 # The scale for spikes has this memory, in samples: two of the blocks in which `segment` finds it.
 SPIKE_MEMORY = 64
+# Spikes are rare. Past this share of the samples they are the way of the data, as showers are of
+# rain, and the scale for spikes grows until it holds them.
+MOST_SPIKES = 0.2
 # The local variance has three memories. The short one follows a rise in the noise at once, and the
 # long one keeps a lull from passing for quiet.
 SHORT_MEMORY, MEMORY, LONG_MEMORY = 8, 256, 2048
@@ -50,10 +53,33 @@ def _weight(count: int, memory: int) -> float:
 
 
 @scalar
-def _gross(stream: Record) -> float:
-    """The distance that Gaussian noise does not cover."""
-    std = max(stream["smaller_step"] * (1 / MEAN_SMALLER_STEP), stream["resolution"] / 2)
-    return float(GROSS_SIGMAS * std)
+def _robust_std(stream: Record) -> float:
+    """A standard deviation that neither spikes nor changes move."""
+    return float(max(stream["smaller_step"] * (1 / MEAN_SMALLER_STEP), stream["resolution"] / 2))
+
+
+@scalar
+def _spike_variance(stream: Record) -> float:
+    """The robust one takes data that are mostly tied for noiseless, so the raw one counts too."""
+    std = _robust_std(stream)
+    return float(max(std * std, stream["raw_variance"]))
+
+
+@scalar
+def _is_gross(stream: Record, distance: float) -> bool:
+    """Whether Gaussian noise does not cover this distance."""
+    return distance * distance > GROSS_SIGMAS**2 * _spike_variance(stream)
+
+
+@scalar
+def _learn_raw(stream: Record, step: float, n: int) -> None:
+    """Add the step to sample n to the raw variance."""
+    variance = _spike_variance(stream)
+    if n == OPENING:
+        stream["raw_variance"] = variance
+    # A spike makes two steps. With this cap, it takes MOST_SPIKES to sustain any variance.
+    energy = min(step * step / 2, variance * (1 / (2 * MOST_SPIKES)))
+    stream["raw_variance"] += (energy - stream["raw_variance"]) * _weight(n, LONG_MEMORY)
 
 
 @scalar
@@ -71,8 +97,10 @@ def enqueue(stream: Record, value: float, tick: int) -> None:
         # Neither a spike nor a change makes two large steps that lie two samples apart.
         smaller = min(step, abs(values[at + QUEUE - 2] - values[at + QUEUE - 3]))
         if n >= OPENING:
-            smaller = min(smaller, _gross(stream) / 2)
+            smaller = min(smaller, _robust_std(stream) * (GROSS_SIGMAS / 2))
         stream["smaller_step"] += (smaller - stream["smaller_step"]) * _weight(n - 2, SPIKE_MEMORY)
+    if n >= OPENING:
+        _learn_raw(stream, step, n)
 
 
 @scalar
@@ -82,14 +110,14 @@ def despiked(stream: Record) -> float:
     A spike lies far from both the last good sample and the local median, so only a sample that
     jumps has to wait.
     """
-    k, reach, gross = stream["n_judged"], stream["reach"], _gross(stream)
+    k, reach = stream["n_judged"], stream["reach"]
     value: float = stream["values"][slot(k, QUEUE)]
-    if k and abs(value - stream["clean"][0]) <= gross:
+    if k and not _is_gross(stream, value - stream["clean"][0]):
         return value
     if k + reach >= stream["n_samples"]:
         return math.nan
     median = window_median(stream["values"], slot(max(k - reach, 0), QUEUE), reach)
-    if abs(value - median) <= gross:
+    if not _is_gross(stream, value - median):
         return value
     stream["n_spikes"] += 1
     stream["n_pairs"] += 0 < stream["after_spike"] == k
@@ -100,7 +128,7 @@ def despiked(stream: Record) -> float:
 @scalar
 def open_stream(stream: Record, value: float) -> None:
     """Take the first sample as its own past, and the first variances from the opening's steps."""
-    std = _gross(stream) / GROSS_SIGMAS
+    std = _robust_std(stream)
     stream["clean"][0] = stream["clean"][1] = value
     stream["short_variance"] = stream["variance"] = stream["long_variance"] = std * std
     stream["root"], stream["root_variance"] = math.sqrt(std), std / 12
@@ -119,8 +147,19 @@ def _recent_weight(stream: Record) -> float:
 
 
 @scalar
+def _peak(stream: Record, value: float, variance: float) -> float:
+    """The fourth power of the peak or trough before `value`, if any. A step makes neither."""
+    rise, fall = stream["clean"][0] - stream["clean"][1], stream["clean"][0] - value
+    height = max(min(rise, fall), -max(rise, fall), 0.0)
+    # Clean samples lie within GROSS_SIGMAS of their median. A higher peak is a rise in the noise,
+    # which must not pass for heavy tails.
+    square = min(height * height / variance, (2 * GROSS_SIGMAS) ** 2)
+    return float(square * square)
+
+
+@scalar
 def level_noise(stream: Record, value: float) -> tuple[float, float]:
-    """Update the local variance with a clean sample. Returns it, and the part that is rounding."""
+    """Update the noise with a clean sample. Returns its variance, and the part that is rounding."""
     floor = _floor(stream["resolution"] ** 2, value)
     # The cap keeps a step from explaining itself away.
     most = GROSS_SIGMAS**2 * (max(stream["short_variance"], stream["variance"]) + floor)
@@ -129,6 +168,8 @@ def level_noise(stream: Record, value: float) -> tuple[float, float]:
     stream["short_variance"] += (energy - stream["short_variance"]) * (1 / SHORT_MEMORY)
     stream["variance"] += (energy - stream["variance"]) * _recent_weight(stream)
     stream["long_variance"] += (energy - stream["long_variance"]) * long_weight
+    peak = _peak(stream, value, stream["variance"] + floor)
+    stream["peaks"] += (peak - stream["peaks"]) * long_weight
     return max(stream["variance"], stream["short_variance"] * (1 / SHORT_MARGIN)) + floor, floor
 
 

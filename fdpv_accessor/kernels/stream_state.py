@@ -51,12 +51,14 @@ STREAM = np.dtype(
         ("rows", "i8", QUEUE),
         ("ticks", "i8", QUEUE),
         ("smaller_step", "f8"),
+        ("raw_variance", "f8"),  # from all the steps, with those of spikes
         ("resolution", "f8"),  # the smallest step so far
         ("clean", "f8", 2),  # the last sample that was judged, and the one before
         # The variance of white noise that has the samples' steps, with three memories.
         ("short_variance", "f8"),
         ("variance", "f8"),
         ("long_variance", "f8"),
+        ("peaks", "f8"),  # the mean fourth power of their heights, in local standard deviations
         # The last measure of spread, and the same variance for those.
         ("root", "f8"),
         ("root_variance", "f8"),

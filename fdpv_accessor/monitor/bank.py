@@ -149,7 +149,10 @@ class Bank:
         # Each channel tries again, and a test of one direction has half the chances.
         factor = self.octaves.shape[1] / (2 if DIRECTIONS[self.direction] else 1)
         counts = factor * tries(n, streams["n_changes"][waiting])
-        renew_limits(self.octaves, waiting, counts, shortest, self.p1)
+        # A spread is a root, which has light tails.
+        is_level = np.arange(self.octaves.shape[1]) != CHANNELS[self.model][1]
+        peaks = streams["peaks"][waiting, None] * is_level
+        renew_limits(self.octaves, waiting, n, counts, shortest, peaks, self.p1)
         streams["due"][waiting] = due
         if len(early := waiting[(n < 2 * WARM_UP) & (streams["length"][waiting] == 0)]):
             self._warm_up_again(early)

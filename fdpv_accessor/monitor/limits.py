@@ -4,9 +4,12 @@ import numpy as np
 
 from ..kernels.curve import fit_noise
 from ..kernels.jit import Floats, Ints
+from ..kernels.local import GROSS_SIGMAS
 from ..kernels.stream_limits import set_limits
+from ..kernels.stream_samples import LONG_MEMORY
 from ..kernels.stream_state import REFERENCES, WINDOWS, Records
 from ..noise.curve import SHAPES
+from ..noise.local import GAUSSIAN_PEAKS
 
 # Sample n gets the share log(h) / (x log² x) of `p1`, where x = n + h, and these shares add up to
 # 1. With this h, little is wasted on the first samples, whose noise is hardly known.
@@ -19,7 +22,24 @@ SPAN = 7
 # The noise models hold a dozen that forget, but only one each of 1/f noise and of a walk. A stream
 # must guess at scales that it has not yet seen, so those two count this many times.
 PINK_ODDS, WALK_ODDS = 2, 8
-PRIOR_SHAPES = np.repeat(SHAPES, [1] * (SHAPES.shape[1] - 2) + [PINK_ODDS, WALK_ODDS], axis=1)
+# A slow drift under white noise looks white at first. So two more models add such a drift, of the
+# same variance, with these memories in samples. A faster one shows within the warm-up.
+DRIFT_MEMORIES = (16, 64)
+DRIFT_SHAPES = [-5, -3]  # where SHAPES has AR(1) noise with those memories
+
+
+def _prior_shapes() -> Floats:
+    """The noise models of `segment`, each as often as its odds say, and those with a drift."""
+    odds = [1] * (SHAPES.shape[1] - 2) + [PINK_ODDS, WALK_ODDS]
+    memories = np.array(DRIFT_MEMORIES)
+    # The shapes start at 1, but AR(1) noise of variance 1 starts at 1 - φ.
+    starts = 1 - np.exp(-1 / memories)
+    drifting = 1 + starts[:, None] * np.exp(SHAPES[0, DRIFT_SHAPES])
+    drifting /= drifting[:, :1]
+    return np.concatenate([SHAPES.repeat(odds, axis=1), [np.log(drifting), 1 / drifting]], axis=1)
+
+
+PRIOR_SHAPES = _prior_shapes()
 
 
 def _weights() -> Floats:
@@ -73,12 +93,35 @@ def noise_curves(allan: Floats) -> Floats:
     return curves
 
 
+def _kurtosis(peaks: Floats, assumed: Floats, n: Ints) -> Floats:
+    """The excess kurtosis to allow for after `n` samples, as streams × channels.
+
+    The `peaks` count against the variance that the tests have `assumed`. That is too small where
+    noise comes in bursts.
+    """
+    measured = np.maximum(peaks / assumed**2 - GAUSSIAN_PEAKS, 0)
+    # Tails show only slowly, so count one gross peak that has not come yet.
+    unseen = GROSS_SIGMAS**4 / np.minimum(n, LONG_MEMORY)
+    kurtosis: Floats = measured + unseen[:, None]
+    return kurtosis
+
+
 def renew_limits(
-    octaves: Records, waiting: Ints, counts: Floats, shortest: Floats, p1: float
+    octaves: Records,
+    waiting: Ints,
+    n: Ints,
+    counts: Floats,
+    shortest: Floats,
+    peaks: Floats,
+    p1: float,
 ) -> None:
-    """Set the limits of the `waiting` streams. Each has its `tries` and its `shortest` window."""
+    """Set the limits of the `waiting` streams.
+
+    Each has its `n` samples, its `tries`, its `shortest` window, and `peaks` for each channel.
+    """
     _, channels, depth = octaves.shape
     allan = octaves["allan"][waiting]
     curves = noise_curves(allan.reshape(len(waiting) * channels, depth, -1))
+    kurtosis = _kurtosis(peaks, np.exp(curves[0, :, 0]).reshape(peaks.shape), n)
     work = np.empty((2, curves.shape[2]))
-    set_limits(octaves, waiting, curves, WEIGHTS, counts, shortest, p1, work)
+    set_limits(octaves, waiting, curves, WEIGHTS, counts, shortest, kurtosis, p1, work)

@@ -12,8 +12,8 @@ def running_mean(first, values, weights):
     return np.array(means)
 
 
-def local_variances(x):
-    """Each sample's variance, its rounding, and the usual variance, if no step is gross."""
+def running_variances(x):
+    """The variances with a short, a middle and a long memory, and the rounding."""
     k, steps = np.arange(len(x)), np.abs(np.diff(x, prepend=x[0]))
     resolution = np.array([steps[1 : max(i + 1, 16)].min() for i in k])
     rounding = resolution**2 / 12
@@ -22,7 +22,24 @@ def local_variances(x):
     short = running_mean(opening, energy, np.full(len(x), 1 / 8))
     recent = running_mean(opening, energy, 1 / np.minimum(k + 17, 256))
     long = running_mean(opening, energy, 1 / np.minimum(k + 16, 2048))
+    return short, recent, long, rounding
+
+
+def local_variances(x):
+    """Each sample's variance, its rounding, and the usual variance, if no step is gross."""
+    short, recent, long, rounding = running_variances(x)
     return np.maximum(recent, short / 1.5) + rounding, rounding, long + rounding
+
+
+def peaks(x):
+    """The mean fourth power of how far a sample stands out from both neighbours."""
+    _, recent, _, rounding = running_variances(x)
+    total = 0.0
+    for k in range(1, len(x) - 1):
+        rise, fall = x[k] - x[k - 1], x[k] - x[k + 1]
+        if rise * fall > 0:
+            total += min(abs(rise), abs(fall)) ** 4 / (recent + rounding)[k + 1] ** 2
+    return total / (len(x) + 15)
 
 
 def allan_energy(x, size, most):

@@ -37,6 +37,21 @@ def test_noise_is_quiet(model, noise, rng):
     assert sum(bool(starts(draw(rng, 2000), model=model)) for _ in range(20)) <= 4
 
 
+@pytest.mark.parametrize("noise", ["rain", "volatile", "lognormal", "cauchy"])
+def test_skewed_or_bursty_noise_is_quiet(noise, rng):
+    assert sum(bool(starts(NOISES[noise](rng, 10_000))) for _ in range(40)) <= 8
+
+
+def test_a_drift_under_white_noise_is_quiet(rng):
+    assert sum(bool(starts(NOISES["wander"](rng, 1000))) for _ in range(100)) <= 12
+
+
+def test_a_wet_season_is_reported(rng):
+    chance = np.repeat([0.3, 0.7], [2000, 1000])
+    streams = (rng.random((20, 3000)) < chance) * rng.exponential(1, (20, 3000))
+    assert sum(starts(x)[:1] == pytest.approx([2000], abs=100) for x in streams) >= 15
+
+
 def test_spikes_that_come_in_bursts_widen_the_median(rng):
     x = NOISES["dropouts"](rng, 5000)
     x[3999:4007] = [0, *[-30] * 6, 0]

@@ -72,6 +72,12 @@ def test_the_allan_sums(rng):
         assert allan[ENERGY] / pairs == pytest.approx(energy)
 
 
+def test_the_peaks(rng):
+    x, bank = bounded_noise(rng, 900), fixed_bank()
+    read_until_alarm(bank, x)
+    assert bank.streams["peaks"][0] == pytest.approx(oracles.peaks(x))
+
+
 @pytest.mark.parametrize("burst", [1, 2, 3])
 def test_a_spike_gives_way_to_its_median(burst, rng):
     x, bank = bounded_noise(rng, 200), fixed_bank()
@@ -93,6 +99,14 @@ def test_the_variance_of_each_test(phi, block):
         [oracles.contrast_variance(phi, w * block, r * block) for r in REFERENCES] for w in WINDOWS
     ]
     assert limits.WEIGHTS @ curve / block == pytest.approx(np.array(exact), rel=0.1)
+
+
+def test_the_models_with_a_drift():
+    sizes = 2 ** np.arange(8)
+    for memory, shape in zip(limits.DRIFT_MEMORIES, limits.PRIOR_SHAPES[0, -2:], strict=True):
+        phi = np.exp(-1 / memory)
+        curve = np.array([1 + m / 2 * oracles.contrast_variance(phi, m, m) for m in sizes])
+        assert np.exp(shape[:8]) == pytest.approx(curve / curve[0])
 
 
 @pytest.mark.parametrize("df", [12, 100, 10_000])

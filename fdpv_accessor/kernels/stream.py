@@ -31,6 +31,9 @@ PROBATION = 2
 # The sums of an octave are halved at this many pairs, so that old noise fades. Their error is then
 # about 5%.
 MOST_PAIRS = 1024
+# A window of up to this many samples is also tested against its own scatter. It is twice the local
+# variance's short memory, which has caught up with a burst by then. The queue holds that many.
+LONGEST_BURST = 16
 # Why a stream needs its caller, as bits.
 ALARM, REFIT = 1, 2
 # For each number of blocks before a window: the longest of the REFERENCES that fits, or -1.
@@ -91,6 +94,24 @@ def _sides(
 
 
 @routine
+def _is_burst(stream: Record, channel: Records, j: int, w: int, r: int, p1: float) -> bool:
+    """Whether the raw samples of a short window scatter too much for its mean to show a change.
+
+    A burst of noise outruns the local variance, and its spikes' medians can look like a level.
+    """
+    window, split = WINDOWS[w] << j, (stream["length"] >> j) - WINDOWS[w]
+    if window > LONGEST_BURST:
+        return False
+    before, after = _sides(stream, channel, j, split - channel[j]["references"][w, r], j, split)
+    level, squares = after + stream["origin"][0], 0.0
+    for k in range(window):
+        squares += (stream["values"][slot(stream["n_judged"] - k, QUEUE)] - level) ** 2
+    # Chernoff's limit for a known variance. The test itself has allowed for the doubt about that.
+    limit = -2 * math.log(p1 / channel[j]["tries"])
+    return bool((after - before) ** 2 * window * (window - 1) < limit * squares)
+
+
+@routine
 def _place(stream: Record, octaves: Records, c: int, j: int, first: int) -> float:
     """Record the change at the block that best parts a channel, from block `first` of octave j on.
 
@@ -111,6 +132,22 @@ def _place(stream: Record, octaves: Records, c: int, j: int, first: int) -> floa
             if stream["spread_channel"] == 0:
                 before, after = (before / MEAN_ROOT) ** 2, (after / MEAN_ROOT) ** 2
             stream["level"], stream["change"] = after, after - before
+    return moved
+
+
+@routine
+def _confirm(
+    stream: Record, octaves: Records, c: int, j: int, w: int, r: int, excess: float, p1: float
+) -> float:
+    """Record the change of a test that is over its limit. Returns it, or 0 if it does not count."""
+    if c != stream["spread_channel"] and _is_burst(stream, octaves[c], j, w, r, p1):
+        return 0.0
+    octave = octaves[c, j]
+    first = (stream["length"] >> j) - WINDOWS[w] - octave["references"][w, r]
+    moved = _place(stream, octaves, c, j, first)
+    if not moved or abs(stream["change"]) < stream["min_change"]:
+        return 0.0
+    stream["p_adjusted"] = adjusted_p(p1, excess, octave["tries"], octave["df"][w, r])
     return moved
 
 
@@ -140,11 +177,8 @@ def _extend(
         for w in range(len(WINDOWS)):
             r = _LONGEST[min(max(end - WINDOWS[w], 0), EDGES - 1)]
             excess = _excess(octave, end, size, w, r, usual) if r >= 0 else 0.0
-            if not excess:
-                continue
-            moved = _place(stream, octaves, c, j, end - WINDOWS[w] - octave["references"][w, r])
-            if moved and abs(stream["change"]) >= stream["min_change"]:
-                stream["p_adjusted"] = adjusted_p(p1, excess, octave["tries"], octave["df"][w, r])
+            moved = _confirm(stream, octaves, c, j, w, r, excess, p1) if excess else 0.0
+            if moved:
                 return moved
         if end & 1:
             break

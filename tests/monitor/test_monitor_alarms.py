@@ -42,6 +42,11 @@ def test_skewed_or_bursty_noise_is_quiet(noise, rng):
     assert sum(bool(starts(NOISES[noise](rng, 10_000))) for _ in range(40)) <= 8
 
 
+def test_a_brief_burst_of_noise_is_quiet(rng):
+    loudness = np.repeat([1, 5, 1], [1000, 12, 50])
+    assert sum(bool(starts(loudness * white(rng, len(loudness)))) for _ in range(100)) <= 15
+
+
 def test_a_drift_under_white_noise_is_quiet(rng):
     assert sum(bool(starts(NOISES["wander"](rng, 1000))) for _ in range(100)) <= 12
 

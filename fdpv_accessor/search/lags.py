@@ -95,12 +95,13 @@ def _steps(
     # Too short a lag traces each approach with several boundaries, but they gain less in all.
     best = ragged.highest(best, (rungs.boundaries * rungs.margins)[best], owner)
 
-    penalties, doubts = np.full(len(source), 1e300), np.zeros(len(source))
+    penalties, (margins, doubts) = np.full(len(source), 1e300), np.zeros((2, len(source)))
+    margins[rungs.series[best]] = rungs.margins[best]
     penalties[rungs.series[best]] = rungs.penalties[best]
     doubts[rungs.series[best]] = np.exp(-evidence[best]) * rungs.boundaries[best]
     chosen = ladder.strengths > penalties[ladder.series]
     cuts, view = ladder.cuts[chosen], ladder.series[chosen]
-    tests = weigh(inputs, cuts)
+    tests = weigh(inputs, cuts, margins=margins[view])
     # No step is surer than the lag behind it.
     expected = np.maximum(tests.expected * LAGS_TRIED, doubts[view])
     tests = Evidence.of(tests.p_values, expected, tests.windows * 2.0 ** runs.octaves[view])

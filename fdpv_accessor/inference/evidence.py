@@ -33,6 +33,10 @@ class Sites:
         series = ragged.run_of(offsets, at)
         return cls(cuts, rows, at, series, before, after, np.minimum(before, after), anchored)
 
+    def __getitem__(self, part: slice) -> Sites:
+        cuts, *per_site = vars(self).values()
+        return Sites(cuts, *(values[part] for values in per_site))
+
 
 class FTest(NamedTuple):
     """One test for each site."""

@@ -36,6 +36,8 @@ LEAST_NOISE = 0.5
 RIDGE = 0.1
 # What the test of a boundary takes, in samples of a plain pass.
 TEST_WORK = 2048
+# The blocks of this many boundaries stay in the cache.
+SITES_PER_TILE = 512
 
 
 class Noises(NamedTuple):
@@ -89,13 +91,18 @@ def segment_test(signal: Signal, sites: Sites, knots: Floats | None, margins: Fl
     sizes = -(-sites.shorter // SIDE_BLOCKS)
     side = sites.shorter // sizes
     window = Window(sites.at - side * sizes, sizes, 2 * side)
-    means, design, shared = _regression(signal, sites, window, knots)
-    df_num = design.shape[1] - shared
-    df_null = np.maximum(window.counts - 1.0 - shared, df_num)
-
     floor = LEAST_NOISE * signal.local_variances(sites.cuts.at)
     floor = np.minimum(floor[sites.rows - 1], floor[sites.rows]) / sizes**2
-    without, with_change = _log_likelihoods(means, design, shared, window, df_null, floor)
+
+    tiles, step = [], SITES_PER_TILE // signal.df + 1
+    for tile in (slice(first, first + step) for first in range(0, len(sizes), step)):
+        blocks = Window(window.starts[tile], window.sizes[tile], window.counts[tile])
+        means, design, shared = _regression(signal, sites[tile], blocks, knots)
+        df_num = design.shape[1] - shared
+        df = np.maximum(blocks.counts - 1.0 - shared, df_num)
+        tiles.append((df, *_log_likelihoods(means, design, shared, blocks, df, floor[tile])))
+    df_null, without, with_change = map(np.concatenate, zip(*tiles, strict=True))
+
     best = with_change.max(axis=2, keepdims=True)
     without, with_change = np.exp(without - best), np.exp(with_change - best)
     odds = np.exp(-CHANGE_ODDS * np.clip(SURE_MARGIN - margins, 0, 1))[:, None, None]
@@ -126,7 +133,7 @@ def _regression(
         return means, step[:, None], 0
     clock = signal.design
     knots = clock[0, sites.at] if knots is None else knots[sites.rows]
-    time = _block_means(signal, clock, signal.blocks.octet_means(clock), sites, window)[:, 0]
+    time = _block_means(signal, clock, signal.design_octets, sites, window)[:, 0]
     time -= (knots - clock[0, window.starts])[:, None]
     time /= np.abs(time[:, :1]) + np.abs(time[:, 1:2] - time[:, :1]) + 1e-100
     change = [step * time] if signal.form.continuous else [step * time, step]

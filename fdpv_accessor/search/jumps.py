@@ -46,11 +46,17 @@ def find_jumps(survey: Survey) -> list[Proposal]:
 
 
 def _large_steps(z: Floats, offsets: Ints, limits: Floats) -> Ints:
-    """The samples whose squared step from the one before is over their series' limit."""
+    """The samples whose squared step from the one before is over their series' limit, unless that
+    step is much like the one before it, as on a steep ramp."""
     places = [np.empty(0, np.int64)]
-    for lo in range(1, z.shape[1], ragged.TILE):
+    for lo in range(2, z.shape[1], ragged.TILE):
         hi = min(lo + ragged.TILE, z.shape[1])
         steps = z[:, lo:hi] - z[:, lo - 1 : hi - 1]
         squares = np.einsum("ct,ct->t", steps, steps)
-        places.append(lo + (squares > ragged.Tile.of(offsets, lo, hi).spread(limits)).nonzero()[0])
+        large = squares > ragged.Tile.of(offsets, lo, hi).spread(limits)
+        if large.any():
+            bends = steps - (z[:, lo - 1 : hi - 1] - z[:, lo - 2 : hi - 2])
+            places.append(
+                lo + (large & (np.einsum("ct,ct->t", bends, bends) > squares / 4)).nonzero()[0]
+            )
     return np.concatenate(places)

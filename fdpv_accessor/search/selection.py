@@ -26,6 +26,8 @@ PENALTIES_TRIED = 3
 DOUBT_POWER = 12.0
 # Noise alone gives an adjusted p-value under this as often as not.
 NO_EVIDENCE = 0.5
+# A segment whose ends both gain this many times their penalty is spared that test, for speed.
+CLEAR_GAIN = 3.0
 
 
 def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
@@ -52,7 +54,7 @@ def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
     found = found[_cheapest(survey, found.cuts, penalties)]
     found = placed(survey, found, found.cuts.free)
     found = _pruned(survey, found, testing)
-    if (blips := _blips(survey, found)).any():
+    if (blips := _blips(survey, found, testing)).any():
         found = _pruned(survey, without(survey, found, blips), testing)
     return _with_doubts(survey, found)
 
@@ -80,22 +82,28 @@ def _with_proposals(
 
 def _pruned(survey: Survey, found: Boundaries, testing: Floats) -> Boundaries:
     """Drop, the weaker of two neighbours first, what misses both penalties where it now lies."""
-    signal = survey.signal
     while len(free := ((found.onsets < 0) & ~found.fixed).nonzero()[0]):
-        series = ragged.run_of(signal.offsets, found.at[free])
-        gains, local, _ = signal.gains(signal.tested_moments(found.at), free, series)
-        variance = survey.noise.curves.at(series, typical_lengths(found.at, free)).variance
-        # Placing moves a gain a little, and that should not undo a description.
-        penalties = np.minimum(local * variance * testing[series], found.described[free] / 2)
         margins = np.full(len(found.at), np.inf)
-        margins[free] = gains / penalties
+        margins[free] = _gains_over(survey, found, free, testing)
         if not np.count_nonzero(failing := margins < 1):
             break
         found = without(survey, found, weakest(failing, margins))
     return found
 
 
-def _blips(survey: Survey, found: Boundaries) -> Flags:
+def _gains_over(survey: Survey, found: Boundaries, rows: Ints, testing: Floats) -> Floats:
+    """How many times the smaller of its two penalties each of some boundaries gains."""
+    signal = survey.signal
+    series = ragged.run_of(signal.offsets, found.at[rows])
+    gains, local, _ = signal.gains(signal.tested_moments(found.at), rows, series)
+    variance = survey.noise.curves.at(series, typical_lengths(found.at, rows)).variance
+    # Placing moves a gain a little, and that should not undo a description.
+    penalties = np.minimum(local * variance * testing[series], found.described[rows] / 2)
+    ratios: Floats = gains / penalties
+    return ratios
+
+
+def _blips(survey: Survey, found: Boundaries, testing: Floats) -> Flags:
     """One end of each brief segment that Step 2 takes for noise. Each props the other up."""
     signal = survey.signal
     series = ragged.run_of(signal.offsets[:-1], found.at)
@@ -103,6 +111,11 @@ def _blips(survey: Survey, found: Boundaries) -> Flags:
     blips = np.append(loose[:-1] & loose[1:] & (np.diff(found.at) < BRIEF), False)
     if signal.white or not blips.any():
         return np.zeros_like(blips)
+    margins = np.full(len(blips), np.inf)
+    margins[loose] = _gains_over(survey, found, loose.nonzero()[0], testing)
+    blips[:-1] &= np.minimum(margins[:-1], margins[1:]) < CLEAR_GAIN
+    if not blips.any():
+        return blips
     noise = adjusted(weigh(signal, found.cuts), series) > NO_EVIDENCE
     blips[:-1] &= noise[:-1] & noise[1:]
     return weakest(blips, np.ones(len(blips)))

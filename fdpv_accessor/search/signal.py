@@ -117,6 +117,10 @@ class Signal:
         return self.blocks.octet_means(self.channels)
 
     @cached_property
+    def design_octets(self) -> Floats:
+        return self.blocks.octet_means(self.design)
+
+    @cached_property
     def mean_variance(self) -> Floats:
         return ragged.means(self.variance, self.blocks.firsts)
 

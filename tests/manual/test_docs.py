@@ -99,5 +99,5 @@ def test_the_constants_of_the_tests_and_the_noise_are_listed():
     assigned = re.findall(
         r"^([A-Z][A-Z_, ]+) = [\d.]", source_of("inference", "noise"), re.MULTILINE
     )
-    numerical = {"TEST_WORK", "FINEST", "SMALLEST", "LARGEST"}
+    numerical = {"TEST_WORK", "SITES_PER_TILE", "FINEST", "SMALLEST", "LARGEST"}
     assert set(", ".join(assigned).split(", ")) - listed_constants() == numerical

@@ -10,8 +10,9 @@ from ..kernels.jit import Floats, Ints
 from .boundaries import Proposal
 from .survey import Survey
 
-# Half of a jump must remain in the mean of this many samples, or it is a shock that fades.
-LASTING = 8
+# Half of a jump must remain in the mean of this many samples, or it is a shock that fades. The last
+# digits keep that share off the grid of rounded data, where the units would decide.
+LASTING, HALF = 8, 0.5001
 
 
 def find_jumps(survey: Survey) -> list[Proposal]:
@@ -37,7 +38,7 @@ def find_jumps(survey: Survey) -> list[Proposal]:
     # In a steep or loud stretch, the steps beside it are large too.
     beside = (energies.sum(axis=1) - squares) / (2 * LASTING - 2) / (2 * len(z))
     kept = squares > limits[series] * beside / 2
-    kept &= (lasting * jump).sum(axis=0) > squares / 2
+    kept &= (lasting * jump).sum(axis=0) > HALF * squares
     if signal.form.lines:  # a line also rises across a gap in time
         spacings = np.diff(signal.design[0, places[:, None] + np.arange(-2, 1)])
         kept &= spacings[:, 1] <= 2 * spacings[:, 0]
@@ -57,6 +58,7 @@ def _large_steps(z: Floats, offsets: Ints, limits: Floats) -> Ints:
         if large.any():
             bends = steps - (z[:, lo - 1 : hi - 1] - z[:, lo - 2 : hi - 2])
             places.append(
-                lo + (large & (np.einsum("ct,ct->t", bends, bends) > squares / 4)).nonzero()[0]
+                lo
+                + (large & (np.einsum("ct,ct->t", bends, bends) > HALF**2 * squares)).nonzero()[0]
             )
     return np.concatenate(places)

@@ -98,13 +98,12 @@ def cluster(cells=200_000):
             "dashboard_address": "127.0.0.1:0",
         }
         with LocalCluster(n_workers=2, **options) as workers, Client(workers) as client:
-            before, start = client.run(os.getpid), time.perf_counter()
+            before = client.run(os.getpid)
             counts = array.fdpv.segment(max_segments=8, **given)["n_segments"].compute()
             rows.append(
                 {
                     "chunks": layout,
                     "option": "".join(f"`{name}`" for name in given),
-                    "seconds": f"{time.perf_counter() - start:.0f}",
                     "workers killed": len(
                         set(before.values()) - set(client.run(os.getpid).values())
                     ),

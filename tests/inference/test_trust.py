@@ -37,6 +37,12 @@ def test_trifles_leave_the_answer_alone(name, rng):
         assert np.mean(np.abs(before[:, None] - after).min(axis=1) <= 15) >= 0.75
 
 
+def test_the_units_of_whole_beats_decide_no_boundary(rng):
+    before = changes(RIDE.fdpv.segment())
+    for _ in range(10):
+        assert changes((RIDE * rng.lognormal() + rng.normal(0, 100)).fdpv.segment()) == before
+
+
 def test_a_time_scale_means_the_same_at_any_rate():
     hr = RIDE.set_axis(pd.date_range("2026", periods=len(RIDE), freq="s"))
     rates = (hr, hr.resample("5s").mean(), hr.resample("250ms").interpolate())

@@ -66,9 +66,8 @@ class SeriesAccessor:
             :ref:`grows with the length of the series <method:the time scale>`.
         p1 : float, default 0.05
             The false discovery rate of the whole series. If nothing changes, the chance that any
-            boundary is marked `significant` is about `p1`, or up to three times that for 1/f noise and
-            long random walks. See
-            :ref:`method:what the p-values mean`.
+            boundary is marked `significant` is about `p1`, or up to three times that for 1/f noise
+            and long random walks. See :ref:`method:what the p-values mean`.
         p2 : float, optional
             Keep only the boundaries that have ``p_value < p2``.
         model : str, default "mean"

@@ -65,9 +65,9 @@ class Layout:
         return ragged.elements(cuts.searchsorted(offsets), sets)
 
     def own_series(self, cuts: Ints, offsets: Ints) -> Ints:
-        """The chunk's series that each of those segments lies in."""
+        """For joint channels, the chunk's series that each of those segments lies in."""
         occupied, counts = self.chunk.lengths.nonzero()[0], np.diff(cuts.searchsorted(offsets))
-        return occupied.repeat(counts[occupied // self.joint] if self.joint else counts)
+        return occupied.repeat(counts[occupied // self.joint])
 
     def own_cuts(self, cuts: Ints) -> Ints:
         """Shared cuts among each channel's own samples, where a segment may be empty."""

@@ -176,9 +176,8 @@ class Model(ABC):
     """The search knows only a model's `signal` or `detector`. The rest makes the table."""
 
     name: ClassVar[str]
-    telling: ClassVar[
-        tuple[str, ...]
-    ]  # the columns by which its tables are known, a fit of its own last
+    # The columns by which its tables are known. A fit of its own comes last.
+    telling: ClassVar[tuple[str, ...]]
     least_size: int = 1
     least_window: ClassVar[int] = 2
     needs_time: bool = False  # whether it needs the clock

@@ -44,7 +44,7 @@ def find_lagged(survey: Survey) -> list[Proposal]:
     tried = (growth > LAGGED_GROWTH) & (tracing | (noise.boundaries == 0))
     if signal.drifting is not None:
         tried &= ~signal.drifting[1]
-    steps = _steps(signal, noise, tried, survey.time_scales * LEAST_LAG_BLOCK, survey.p1)
+    steps = _steps(signal, noise, tried, survey.time_scales * LEAST_LAG_BLOCK)
     if steps is None:
         return []
 
@@ -62,9 +62,7 @@ def find_lagged(survey: Survey) -> list[Proposal]:
     return [Proposal(at[free], steps.onsets[step], bounds[free], steps.evidence[step], lagged=True)]
 
 
-def _steps(
-    signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats, p1: float
-) -> Proposal | None:
+def _steps(signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats) -> Proposal | None:
     """Steps in u[t] = (y[t] − λ y[t−1]) / (1 − λ), where they explain more than steps in y.
 
     A level that is approached with the lag λ is a sharp step in u, and noise stays noise. So u is

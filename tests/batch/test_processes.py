@@ -1,9 +1,6 @@
 """Threads, child processes, and a machine on which nothing can be cached."""
 
 import multiprocessing
-import os
-import subprocess
-import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +8,7 @@ import pandas as pd
 import pytest
 
 import fdpv_accessor
+from child import python
 from signals import MODELS, example
 
 
@@ -36,13 +34,6 @@ def test_every_caller_gets_the_same_result(kind):
             pd.testing.assert_frame_equal(found, wanted, check_exact=True)
 
 
-def run(code, **environment):
-    command = [sys.executable, "-c", code]
-    return subprocess.run(
-        command, env=os.environ | environment, capture_output=True, text=True, check=True
-    ).stdout
-
-
 def test_it_works_with_no_writable_cache():
     code = """
 import tempfile
@@ -55,12 +46,12 @@ import fdpv_accessor, pandas as pd
 from fdpv_accessor.kernels.spikes import find_spikes
 print(pd.Series([0] * 9 + [99] + [0] * 9).fdpv.outliers().sum(), find_spikes.stats.cache_path)
 """
-    assert run(code).split() == ["1", "None"]
+    assert python(code).split() == ["1", "None"]
 
 
 def test_importing_leaves_the_heavy_libraries_for_later():
     heavy = "{'matplotlib', 'statsmodels', 'dask', 'scipy.stats'}"
-    assert run(f"import sys, fdpv_accessor; print(sorted({heavy} & set(sys.modules)))") == "[]\n"
+    assert python(f"import sys, fdpv_accessor; print(sorted({heavy} & set(sys.modules)))") == "[]\n"
 
 
 def test_the_kernels_also_run_uncompiled():
@@ -69,7 +60,7 @@ import fdpv_accessor, pandas as pd
 s = pd.Series([0, 1] * 40 + [7, 8] * 40)
 print(*(t.start_pos.iloc[-1] for t in (s.fdpv.segment(), s.fdpv.candidates(20), s.fdpv.plsc())))
 """
-    assert run(code, NUMBA_DISABLE_JIT="1") == "80 80 80\n"
+    assert python(code, NUMBA_DISABLE_JIT="1") == "80 80 80\n"
 
 
 @pytest.mark.parametrize("progress", [False, True])
@@ -83,4 +74,4 @@ print(multiprocessing.get_start_method(allow_none=True), multiprocessing.active_
 print(multiprocessing.resource_tracker._resource_tracker._pid)
 multiprocessing.set_start_method("spawn")
 """
-    assert run(code).split() == ["None", "[]", "None"]
+    assert python(code).split() == ["None", "[]", "None"]

@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 
@@ -14,6 +12,7 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import fdpv_accessor  # noqa: F401
+from child import python
 
 FIRST_CALL = """
 import time, numpy as np, pandas as pd, fdpv_accessor
@@ -43,13 +42,6 @@ before = peak()
 pd.Series(x, copy=False).fdpv.segment({options})
 print((peak() - before) / len(x))
 """
-
-
-def python(code, **environment):
-    command = [sys.executable, "-c", code]
-    return subprocess.run(
-        command, env=os.environ | environment, check=True, capture_output=True, text=True
-    ).stdout
 
 
 def first_use():

@@ -10,9 +10,9 @@ import pandas as pd
 from accuracy import matches
 from changepoint_online import Focus, Gaussian
 from events import protocols
-from resources import python
 from river import drift
 
+from child import python
 from fdpv_accessor import Monitor
 from signals import LONG_MEMORY, NOISES, white
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import peers
 from accuracy import covering, f1, matches
-from resources import python
 from scipy.signal import lfilter, sawtooth, square
 from sklearn.metrics import adjusted_mutual_info_score
 
+from child import python
 from signals import white
 
 RUNS = 20

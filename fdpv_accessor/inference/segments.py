@@ -4,7 +4,7 @@ It compares a boundary's two sides as far as the shorter one reaches, in block m
 the noise is taken as known, so it serves short series and small changes, and has no threshold.
 """
 
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +13,12 @@ from ..batch import ragged
 from ..batch.pool import share
 from ..kernels.blocks import OCTET
 from ..kernels.jit import Floats, Ints, frozen
-from ..kernels.sides import row_products, window_means, window_scores
+from ..kernels.likelihoods import SIDE_BLOCKS, WAVES, averaged_ratios, restricted_likelihoods
+from ..kernels.sides import window_means, window_scores
 from ..search.least_squares import Regressions
 from ..search.signal import Signal
 from .evidence import FTest, Sites
 
-# Each side is reduced to at most this many block means, on which any noise has a simple spectrum.
-SIDE_BLOCKS = 32
 # Prior weights, beside 1 for each other noise. Wander that hides under white noise looks like a
 # small step, so its weight decides between missing such steps and inventing them.
 WHITE_WEIGHT, HIDDEN_WEIGHT = 6.0, 0.3
@@ -38,22 +37,24 @@ RIDGE = 0.1
 TEST_WORK = 2048
 # The blocks of this many boundaries stay in the cache.
 SITES_PER_TILE = 512
+# The regressor of a step, for each count of blocks on a side.
+_STEPS = 1.0 * (np.arange(2 * SIDE_BLOCKS) >= np.arange(SIDE_BLOCKS + 1)[:, None, None])
 
 
 class Noises(NamedTuple):
     """Kinds of noise, for each count of blocks on a side."""
 
     prior: Floats
-    cosines: Floats  # blocks × waves: the discrete cosine transform, less its constant
-    precisions: Floats  # waves × kinds: the inverse of each spectrum
-    log_determinants: Floats
+    cosines: Floats  # odd and even × waves × the blocks of one side: the cosine transform
+    precisions: Floats  # kinds × waves: the inverse of each spectrum
+    scales: Floats  # the determinant of each one's covariance, to the power −1/2
 
 
 @cache
 def noises() -> Noises:
     """Cosines are the principal components of a random walk, and nearly those of the others."""
     counts = 2 * np.arange(SIDE_BLOCKS + 1)[:, None]
-    waves, blocks = np.arange(1, 2 * SIDE_BLOCKS + 1), np.arange(2 * SIDE_BLOCKS)
+    waves, blocks = np.r_[1:WAVES:2, 2 : WAVES + 1 : 2], np.arange(SIDE_BLOCKS)
     exists = waves < counts
     frequency = np.where(exists, np.pi * waves / np.maximum(counts, 1), 1)
     walk = 1 / (2 - 2 * np.cos(frequency))
@@ -69,13 +70,13 @@ def noises() -> Noises:
         *((walk * autoregressive(phi), 1) for phi in (0.3, 0.6, 0.85)),
         *((1 + (step**2 * walk) ** power, HIDDEN_WEIGHT) for power in (1, 2) for step in steps),
     ]
-    spectra = np.stack([spectrum for spectrum, _ in weighted], axis=2)
+    spectra = np.stack([spectrum for spectrum, _ in weighted], axis=1)
     prior = np.array([weight for _, weight in weighted])
     cosines = np.cos(frequency[..., None] * (blocks + 0.5))
-    cosines *= (np.sqrt(2 / np.maximum(counts, 1)) * (blocks < counts))[:, None]
-    cosines = np.ascontiguousarray(cosines.mT)
-    log_determinants = (np.log(spectra) * exists[..., None]).sum(axis=1)
-    return Noises(prior / prior.sum(), cosines, exists[..., None] / spectra, log_determinants)
+    cosines *= (np.sqrt(2 / np.maximum(counts, 1)) * (2 * blocks < counts))[:, None]
+    cosines = cosines.reshape(-1, 2, SIDE_BLOCKS, SIDE_BLOCKS)
+    scales = np.exp(-(np.log(spectra) * exists[:, None]).sum(axis=2) / 2)
+    return Noises(prior / prior.sum(), cosines, exists[:, None] / spectra, scales)
 
 
 class Window(NamedTuple):
@@ -94,50 +95,62 @@ def segment_test(signal: Signal, sites: Sites, knots: Floats | None, margins: Fl
     floor = LEAST_NOISE * signal.local_variances(sites.cuts.at)
     floor = np.minimum(floor[sites.rows - 1], floor[sites.rows]) / sizes**2
 
-    tiles, step = [], SITES_PER_TILE // signal.df + 1
-    for tile in (slice(first, first + step) for first in range(0, len(sizes), step)):
-        blocks = Window(window.starts[tile], window.sizes[tile], window.counts[tile])
-        means, design, shared = _regression(signal, sites[tile], blocks, knots)
-        df_num = design.shape[1] - shared
-        df = np.maximum(blocks.counts - 1.0 - shared, df_num)
-        tiles.append((df, *_log_likelihoods(means, design, shared, blocks, df, floor[tile])))
-    df_null, without, with_change = map(np.concatenate, zip(*tiles, strict=True))
+    # A line's slope is common to both sides, and its change may bring a jump with it.
+    shared = int(signal.form.lines)
+    df_num = 1 + (signal.form.lines and not signal.form.continuous)
+    df_null = np.maximum(window.counts - 1 - shared, df_num)
+    channels = len(signal.channels) if signal.form.lines else signal.df
+    kinds = noises()
+    likelihoods = np.empty((len(sizes), channels, 2, len(kinds.prior)))
 
-    best = with_change.max(axis=2, keepdims=True)
-    without, with_change = np.exp(without - best), np.exp(with_change - best)
-    odds = np.exp(-CHANGE_ODDS * np.clip(SURE_MARGIN - margins, 0, 1))[:, None, None]
-    prior = _priors(without + odds * with_change, sites.series)
-    ratio = (prior * with_change).sum(axis=2) / ((prior * without).sum(axis=2) + 1e-300)
+    def job(first: int, stop: int) -> None:
+        step = SITES_PER_TILE // signal.df + 1
+        for lo in range(first, stop, step):
+            tile = slice(lo, min(lo + step, stop))
+            blocks = Window(window.starts[tile], sizes[tile], window.counts[tile])
+            means, designs, design_of = _regression(signal, sites[tile], blocks, knots)
+            rows, order = designs.shape[1] + 1, side[tile].argsort()
+            work = np.zeros((rows + 1, WAVES)), np.empty((rows, rows, len(kinds.prior)))
+            per_site = order, design_of, side[tile], df_null[tile], floor[tile] * df_null[tile]
+            tables = kinds.cosines, kinds.precisions, kinds.scales
+            restricted_likelihoods(
+                designs, means, shared, *per_site, *tables, *work, likelihoods[tile]
+            )
+
+    share(job, len(sizes), TEST_WORK * len(sizes) * signal.df)
+    odds = np.exp(-CHANGE_ODDS * np.minimum(np.maximum(SURE_MARGIN - margins, 0), 1))
+    ratio = _averaged_ratios(likelihoods, odds, sites.series)
 
     df_denom = df_null - df_num
-    statistic = (ratio.max(axis=1) ** (2 / df_null) - 1) * df_denom / df_num
+    statistic = (ratio ** (2 / df_null) - 1) * df_denom / df_num
     count = len(statistic)
     return FTest(
         np.maximum(statistic, 0),
         np.full(count, float(df_num)),
-        np.maximum(df_denom, 1),
+        np.maximum(df_denom, 1.0),
         1.0 * side * sizes,
-        np.full(count, float(means.shape[1])),
+        np.full(count, float(channels)),
     )
 
 
 def _regression(
     signal: Signal, sites: Sites, window: Window, knots: Floats | None
-) -> tuple[Floats, Floats, int]:
-    """The block means, their regressors, and how many of those do not belong to the change."""
-    step = 1.0 * (np.arange(2 * SIDE_BLOCKS) >= window.counts[:, None] // 2)
+) -> tuple[Floats, Floats, Ints]:
+    """The block means, some designs, and the number of each site's. The change comes last."""
+    side = window.counts // 2
     if len(signal.design) and not signal.form.lines:
-        return _block_coefficients(signal, window), step[:, None], 0
+        return _block_coefficients(signal, window), _STEPS, side
     means = _block_means(signal, signal.channels, signal.octets, sites, window)
     if not signal.form.lines:
-        return means, step[:, None], 0
+        return means, _STEPS, side
     clock = signal.design
     knots = clock[0, sites.at] if knots is None else knots[sites.rows]
-    time = _block_means(signal, clock, signal.design_octets, sites, window)[:, 0]
-    time -= (knots - clock[0, window.starts])[:, None]
-    time /= np.abs(time[:, :1]) + np.abs(time[:, 1:2] - time[:, :1]) + 1e-100
+    time = _block_means(signal, clock, signal.design_octets, sites, window)
+    time -= (knots - clock[0, window.starts])[:, None, None]
+    time /= np.abs(time[..., :1]) + np.abs(time[..., 1:2] - time[..., :1]) + 1e-100
+    step = _STEPS[side]
     change = [step * time] if signal.form.continuous else [step * time, step]
-    return means, np.stack([time, *change], axis=1), 1
+    return means, np.concatenate([time, *change], axis=1), np.arange(len(side))
 
 
 def _block_means(
@@ -145,8 +158,7 @@ def _block_means(
 ) -> Floats:
     zeros = (signal.offsets - OCTET * signal.blocks.octets)[sites.series]
     means = np.zeros((len(zeros), len(rows), 2 * SIDE_BLOCKS))
-    job = partial(window_means, rows, octets, zeros, *window, means)
-    share(job, len(means), TEST_WORK * len(means) * len(rows))
+    window_means(rows, octets, zeros, *window, means)
     return means
 
 
@@ -161,7 +173,7 @@ def _block_coefficients(signal: Signal, window: Window) -> Floats:
         fit = Regressions.between(values, signal.design, window.starts, stops)
         sums = np.zeros((len(stops), 1 + 3 * q, 2 * SIDE_BLOCKS))
         given = frozen(fit.mean_z[:, 0]), frozen(fit.mean_x), frozen(fit.slopes[..., 0])
-        window_scores(values, signal.design, *window, *given, sums)
+        window_scores(values, signal.design, *window, *given, np.empty(window.sizes.max()), sums)
         usual = (fit.xx.diagonal(axis1=1, axis2=2) / fit.n[:, None] + 1e-100)[..., None]
         e, xe, xx, x = np.split(sums, [1, 1 + q, 1 + 2 * q], axis=1)
         # Each side counts from its own means, so that a new intercept is no noise in a coefficient.
@@ -181,54 +193,10 @@ def _side_means(sums: Floats, window: Window) -> Floats:
     return np.where(after, right, left) / (side * window.sizes[:, None, None])
 
 
-def _log_likelihoods(
-    means: Floats, design: Floats, shared: int, window: Window, df: Floats, floor: Floats
-) -> tuple[Floats, Floats]:
-    """Sites × channels × noises, without a change and with one. They are restricted likelihoods:
-    the shared regressors and the noise's size are integrated out."""
-    kinds, sides = noises(), window.counts // 2
-    # Sites × channels × noises, for each pair of the regressors and the means, which come last.
-    last = design.shape[1]
-    pairs = [(i, j) for i in range(last + 1) for j in range(i + 1)]
-    regressors, channels = (_times(rows, kinds.cosines, sides) for rows in (design, means))
-    waves = [*regressors.swapaxes(0, 1)[:, :, None], channels]
-    products = [_times(waves[i] * waves[j], kinds.precisions, sides) for i, j in pairs]
-
-    # Gaussian elimination leaves the weighted sum of squares about the regressors so far.
-    left, constant = dict(zip(pairs, products, strict=True)), kinds.log_determinants[sides, None]
-    for k in range(last):
-        pivot = left[k, k] + 1e-300
-        if k < shared:
-            constant = constant + np.log(np.abs(pivot))
-        elif k == shared:
-            unchanged = left[last, last]
-        later = [(i, j) for i, j in pairs if j > k]
-        left = {(i, j): left[i, j] - left[i, k] * left[j, k] / pivot for i, j in later}
-    least = (floor * df)[:, None, None] + 1e-14 * unchanged
-    without, with_change = (
-        -(constant + df[:, None, None] * np.log(np.maximum(squares, least))) / 2
-        for squares in (unchanged, left[last, last])
-    )
-    return without, with_change
-
-
-def _times(rows: Floats, matrices: Floats, sides: Ints) -> Floats:
-    """Each site's rows times the matrix for its count of blocks."""
-    out = np.zeros((*rows.shape[:2], matrices.shape[2]))
-    job = partial(row_products, frozen(rows), matrices, sides, out)
-    share(job, len(rows), rows.size * 2)
-    return out
-
-
-def _priors(likelihoods: Floats, series: Ints) -> Floats:
-    """The weights of the noises at each site, given the likelihoods at its series' other sites."""
-    prior = noises().prior
+def _averaged_ratios(likelihoods: Floats, odds: Floats, series: Ints) -> Floats:
+    """For each site, the likelihood ratio of its best channel."""
     firsts = np.append(ragged.distinct(series).nonzero()[0], len(series))
-    counts = ragged.lengths_of(firsts)
-    logs = np.log(likelihoods)
-    np.maximum(logs, -700, out=logs)
-    others = np.add.reduceat(logs, firsts[:-1]).repeat(counts, axis=0) - logs
-    others *= np.minimum(MOST_NEIGHBOURS / (counts - 1), 1).repeat(counts)[:, None, None]
-    weights = prior * np.exp(others - others.max(axis=2, keepdims=True))
-    weights *= (1 - OWN_SHARE) / weights.sum(axis=2, keepdims=True)
-    return weights + OWN_SHARE * prior
+    prior, ratios = noises().prior, np.zeros(len(series))
+    work = np.empty((ragged.lengths_of(firsts).max() + 1, len(prior)))
+    averaged_ratios(likelihoods, odds, firsts, prior, MOST_NEIGHBOURS, OWN_SHARE, work, ratios)
+    return ratios

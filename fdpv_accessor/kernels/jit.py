@@ -17,10 +17,13 @@ Flags = NDArray[np.bool_]
 # An unsigned index cannot count from the end, so a loop over it has no branch and vectorises.
 index: Any = np.uint64
 
-# Sums vectorise only if they may be reordered. Kernels get no NaN.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
+    # Sums vectorise only if they may be reordered. Kernels get no NaN.
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
+    # No array is made, so no reference is counted. That costs time at each call, and to compile.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
 }
 _IN_ORDER = _OPTIONS | {"fastmath": False}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -42,10 +45,9 @@ def scalar_kernel[F: Callable[..., Any]](function: F) -> F:
     return kernel(function, _IN_ORDER)
 
 
-def uncounted_kernel[F: Callable[..., Any]](function: F) -> F:
-    """A `scalar_kernel` that counts no references to arrays, and so can neither make nor return
-    one. Where helpers pass arrays on for each sample, the counting costs as much as the work."""
-    return kernel(function, _IN_ORDER | {"_nrt": False})
+def allocating_kernel[F: Callable[..., Any]](function: F) -> F:
+    """A `kernel` that may make arrays."""
+    return kernel(function, _OPTIONS | {"_nrt": True})
 
 
 def helper[F: Callable[..., Any]](function: F) -> F:

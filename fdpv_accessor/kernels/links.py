@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .jit import Floats, Ints, helper, index, kernel, scalar, scalar_kernel
+from .jit import Floats, Ints, allocating_kernel, helper, index, scalar, scalar_kernel
 
 # A window is reduced to the means of this many equal parts.
 POINTS = 8
@@ -59,7 +59,7 @@ def _add_distances(landmark: Floats, windows: Floats, distances: Floats) -> None
         distances[i] = total
 
 
-@kernel
+@allocating_kernel
 def nearest_landmarks(
     points: Floats,
     starts: Floats,
@@ -119,7 +119,7 @@ def _fit_margin(totals: Floats, others: Floats, band: int, out: Floats) -> None:
         out[i] = totals[i] / outside if outside > 1e-9 * whole else 0.0
 
 
-@kernel
+@allocating_kernel
 def excess_links(centres: Floats, targets: Ints, edges: Floats, band: int, out: Floats) -> None:
     """The links between each two blocks, less those that their totals would give by chance.
 
@@ -154,7 +154,7 @@ def excess_links(centres: Floats, targets: Ints, edges: Floats, band: int, out: 
             out[i, j] = 0
 
 
-@kernel
+@allocating_kernel
 def chequer_noise(matrix: Floats, band: int, square: int) -> float:
     """The noise of one element, from the mean size of chequerboards of four squares.
 
@@ -184,7 +184,7 @@ def _halves(values: Floats, first: int, half: int) -> float:
     return difference
 
 
-@scalar_kernel
+@allocating_kernel
 def best_blocks(similarity: Floats, penalty: float, least: int, previous: Ints) -> None:
     """The partition with the most similarity within its segments, per block, less the penalties.
 

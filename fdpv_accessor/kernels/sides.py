@@ -1,7 +1,7 @@
 """The blocks around each boundary, which its segment test compares."""
 
 from .blocks import total_by_octets
-from .jit import Floats, Ints, index, scalar_kernel
+from .jit import Floats, Ints, index, kernel, scalar_kernel
 
 
 @scalar_kernel
@@ -13,12 +13,10 @@ def window_means(
     sizes: Ints,
     counts: Ints,
     out: Floats,
-    first: int,
-    stop: int,
 ) -> None:
     """`out[k, r]` gets the means of `counts[k]` blocks of `sizes[k]` samples from `starts[k]` on,
     less the first of those samples. Octet 0 would start at sample `zeros[k]`."""
-    for k in range(first, stop):
+    for k in range(len(starts)):
         size = sizes[k]
         for r in range(len(rows)):
             origin = rows[r, index(starts[k])]
@@ -28,7 +26,7 @@ def window_means(
                 out[k, r, b] = total / size
 
 
-@scalar_kernel
+@kernel
 def window_scores(
     z: Floats,
     x: Floats,
@@ -38,44 +36,31 @@ def window_scores(
     intercepts: Floats,
     centres: Floats,
     slopes: Floats,
+    residuals: Floats,
     out: Floats,
 ) -> None:
     """For blocks as in `window_means`, the sums of e, of each x e, of each x² and of each x.
 
     The regressors x count from their `centres[k]`, and e is the residual of one channel about
-    `intercepts[k]` and `slopes[k]`. `out[k]` comes as zeros, with a row for each of those sums.
+    `intercepts[k]` and `slopes[k]`. `out[k]` has a row for each of those sums. `residuals` is
+    working space for one block.
     """
     q = len(x)
     for k in range(len(starts)):
+        size, intercept = sizes[k], intercepts[k]
         for b in range(counts[k]):
-            for i in range(sizes[k]):
-                t = index(starts[k] + b * sizes[k] + i)
-                residual = z[t] - intercepts[k]
-                for j in range(q):
-                    residual -= slopes[k, j] * (x[j, t] - centres[k, j])
-                out[k, 0, b] += residual
-                for j in range(q):
-                    regressor = x[j, t] - centres[k, j]
-                    out[k, 1 + j, b] += regressor * residual
-                    out[k, 1 + q + j, b] += regressor * regressor
-                    out[k, 1 + 2 * q + j, b] += regressor
-
-
-@scalar_kernel
-def row_products(
-    rows: Floats, matrices: Floats, sides: Ints, out: Floats, first: int, stop: int
-) -> None:
-    """Add `rows[k] @ matrices[sides[k]]` to `out[k]`. That matrix is 0 past row 2 `sides[k]`.
-
-    BLAS would round a row differently in each batch.
-    """
-    for k in range(first, stop):
-        own = index(sides[k])
-        for r in range(rows.shape[1]):
-            for group in range((sides[k] + 1) // 2):
-                i = 4 * group  # four rows at a time spare most of the stores
-                a, b, c, d = rows[k, r, i], rows[k, r, i + 1], rows[k, r, i + 2], rows[k, r, i + 3]
-                for j in range(out.shape[2]):
-                    total = a * matrices[own, index(i), j] + b * matrices[own, index(i + 1), j]
-                    total += c * matrices[own, index(i + 2), j] + d * matrices[own, index(i + 3), j]
-                    out[k, r, j] += total
+            lo = starts[k] + b * size
+            for i in range(size):
+                residuals[i] = z[index(lo + i)] - intercept
+            for j in range(q):
+                slope, centre = slopes[k, j], centres[k, j]
+                for i in range(size):
+                    residuals[i] -= slope * (x[j, index(lo + i)] - centre)
+            for j in range(q):
+                e, xe, xx, total, centre = 0.0, 0.0, 0.0, 0.0, centres[k, j]
+                for i in range(size):
+                    regressor = x[j, index(lo + i)] - centre
+                    e, xe = e + residuals[i], xe + regressor * residuals[i]
+                    xx, total = xx + regressor * regressor, total + regressor
+                out[k, 0, b], out[k, 1 + j, b] = e, xe
+                out[k, 1 + q + j, b], out[k, 1 + 2 * q + j, b] = xx, total

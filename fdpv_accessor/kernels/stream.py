@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from .allan import DF, ENERGY, PAIRS
-from .jit import Floats, Ints, routine, scalar, uncounted_kernel
+from .jit import Floats, Ints, routine, scalar, scalar_kernel
 from .local import MEAN_ROOT
 from .stream_limits import adjusted_p
 from .stream_samples import OPENING, admit, despiked, enqueue, level_noise, open_stream, spread_of
@@ -240,7 +240,7 @@ def _read(stream: Record, octaves: Records, value: float, tick: int, p1: float) 
     return REFIT if stream["n_samples"] >= stream["due"] else 0
 
 
-@uncounted_kernel
+@scalar_kernel
 def read_rows(
     streams: Records,
     octaves: Records,
@@ -264,7 +264,7 @@ def read_rows(
         jobs[job, 2], needs[job] = at, need
 
 
-@uncounted_kernel
+@scalar_kernel
 def read_row(streams: Records, octaves: Records, value: float, tick: int, p1: float) -> int:
     """Read one row into the first stream, and return what it needs."""
     return _read(streams[0], octaves[0], value, tick, p1)

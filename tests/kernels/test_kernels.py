@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import fft
 
 import naive
 import oracles
@@ -14,12 +15,14 @@ import plain
 from fdpv_accessor.batch import ragged
 from fdpv_accessor.batch.blocks import NO_ROWS, Blocks
 from fdpv_accessor.classic.exact import Problem
+from fdpv_accessor.inference.segments import noises
 from fdpv_accessor.kernels import (
     allan,
     blocks,
     curve,
     cycles,
     derivative,
+    likelihoods,
     local,
     locate,
     moments,
@@ -340,12 +343,43 @@ def test_a_long_series_has_about_the_same_peaks_as_its_start(rng):
     assert_allclose(peaks(40_000), peaks(4000), rtol=0.1)
 
 
-def test_row_products(rng):
-    rows, counts = frozen(rng.normal(size=(5, 2, 8))), np.array([1, 4, 3, 2, 4])
-    matrices = rng.normal(size=(5, 8, 3)) * (np.arange(8) < 2 * np.arange(5)[:, None])[..., None]
-    out = np.zeros((5, 2, 3))
-    in_parts(partial(sides.row_products, rows, matrices, counts, out), 5)
-    close(out, rows @ matrices[counts])
+@pytest.mark.parametrize(("shared", "changing"), [(0, 1), (1, 1), (1, 2)])
+def test_restricted_likelihoods(rng, shared, changing):
+    kinds, q = noises(), shared + changing
+    counts, design_of = np.array([[32, 5, 5, 18, 5], [0, 1, 1, 2, 3]])
+    designs, means = rng.normal(size=(4, q, 64)), rng.normal(size=(5, 2, 64))
+    df, floors = 2 * counts - 1 - shared, np.array([0, 0, 0, 30.0, 0])
+    work = np.zeros((q + 2, 64)), np.empty((q + 1, q + 1, len(kinds.prior)))
+    out = np.empty((5, 2, 2, len(kinds.prior)))
+    per_site = counts.argsort(), design_of, counts, df, floors
+    likelihoods.restricted_likelihoods(designs, means, shared, *per_site, *kinds[1:], *work, out)
+
+    for k, c in np.ndindex(5, 2):
+        rows = np.vstack([designs[design_of[k]], means[k, c]])[:, : 2 * counts[k]]
+        logs = []
+        for spectrum in plain.noises(2 * counts[k])[0]:
+            whitened = (fft.dct(rows, norm="ortho")[:, 1:] / np.sqrt(spectrum)).T
+            x, y = whitened[:, :-1], whitened[:, -1]
+            left = [y - own @ np.linalg.lstsq(own, y)[0] for own in (x[:, :shared], x)]
+            squares = np.maximum(np.sum(np.square(left), axis=1), floors[k])
+            constant = np.log(spectrum).sum() + np.log((x[:, :shared] ** 2).sum(axis=0)).sum()
+            logs.append(-(constant + df[k] * np.log(squares)) / 2)
+        logs = np.transpose(logs)
+        assert_allclose(out[k, c], np.exp(logs - logs[1].max()), rtol=1e-8)
+
+
+def test_averaged_ratios(rng):
+    given, odds, prior = rng.random((9, 2, 2, 5)) ** 8, rng.random(9), rng.dirichlet(np.ones(5))
+    firsts, out = np.array([0, 1, 3, 9]), np.zeros(9)
+    likelihoods.averaged_ratios(given, odds, firsts, prior, 4.0, 0.01, np.empty((7, 5)), out)
+    either = given[:, :, 0] + odds[:, None, None] * given[:, :, 1]
+    for first, stop in pairwise(firsts):
+        for k in range(first, stop):
+            others = [i for i in range(first, stop) if i != k]
+            weights = prior * either[others].prod(axis=0) ** min(4 / max(len(others), 1), 1)
+            weights = 0.99 * weights / weights.sum(axis=1, keepdims=True) + 0.01 * prior
+            without, with_change = (weights[:, None] * given[k]).sum(axis=2).T
+            close(out[k], (with_change / without).max())
 
 
 @each_kind
@@ -354,9 +388,9 @@ def test_window_means_and_scores(rng, kind):
     starts, sizes, counts = np.array([[0, 3, 101], [1, 7, 30], [6, 64, 10]])
     means, scores = np.zeros((3, 2, 64)), np.zeros((3, 7, 64))
     octets = Blocks(np.array([0, 500])).octet_means(z)
-    in_parts(partial(sides.window_means, z, octets, 0 * starts, starts, sizes, counts, means), 3)
+    sides.window_means(z, octets, 0 * starts, starts, sizes, counts, means)
     fit = frozen(z[0, starts]), frozen(x[:, starts].T), frozen(rng.normal(size=(3, 2)))
-    sides.window_scores(z[0], x, starts, sizes, counts, *fit, scores)
+    sides.window_scores(z[0], x, starts, sizes, counts, *fit, np.empty(30), scores)
     for k, (start, size, count) in enumerate(zip(starts, sizes, counts, strict=True)):
         own = slice(start, start + size * count)
         expected = [oracles.block_means(y[own] - y[start], size) for y in z]

@@ -11,7 +11,7 @@ from .inference.errors import standard_errors
 from .inference.verdict import judge
 from .kernels.jit import Flags, Ints
 from .limits import apply_limits
-from .prepare import Prepared, prepare, refitted
+from .prepare import Prepared, guessed_again, prepare, refitted
 from .request import Request
 from .results.report import Segments, report
 from .search.boundaries import Boundaries
@@ -34,9 +34,9 @@ def segment(chunk: Chunk, request: Request, joint: int) -> Segments:
         # The changes would spoil the background, and boundaries that merely trace it would take
         # it over. So it is fitted to the changes alone, and they are then sought again.
         changes = _own_cuts(prepared, features, _changes(detection, request))
-        prepared = refitted(prepared, changes, smooth=True)
-        features = extract(prepared)
-        detection = detect(prepared, features)
+        if (better := guessed_again(prepared, changes)) is not prepared:
+            prepared, features = better, extract(better)
+            detection = detect(prepared, features)
         prepared = refitted(prepared, _own_cuts(prepared, features, detection.found.at))
         features = _refreshed(prepared, features)
 

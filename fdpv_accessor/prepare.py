@@ -37,12 +37,26 @@ def prepare(chunk: Chunk, request: Request, joint: int = 0) -> Prepared:
     return _cleaned(request, Layout(chunk, raw, joint), raw, sensed, background)
 
 
-def refitted(prepared: Prepared, cuts: Ints, smooth: bool = False) -> Prepared:
+def refitted(prepared: Prepared, cuts: Ints) -> Prepared:
     """With the background fitted together with segments, given among each series' own samples."""
-    request, samples = prepared.request, prepared.clean.samples
-    design = request.model.design(samples)
-    background = prepared.background.fitted(samples.values, design, ragged.union(cuts), smooth)
-    return _cleaned(request, prepared.layout, prepared.raw, prepared.sensed, background)
+    return _with_background(prepared, _fitted(prepared, cuts, smooth=False))
+
+
+def guessed_again(prepared: Prepared, cuts: Ints) -> Prepared:
+    """`refitted` for a second search. It is the same record if that would find nothing new."""
+    background = _fitted(prepared, cuts, smooth=True)
+    background = background.unless_near(prepared.background, prepared.clean.local.mean_variance)
+    return prepared if background is prepared.background else _with_background(prepared, background)
+
+
+def _fitted(prepared: Prepared, cuts: Ints, smooth: bool) -> Background:
+    samples = prepared.clean.samples
+    design = prepared.request.model.design(samples)
+    return prepared.background.fitted(samples.values, design, ragged.union(cuts), smooth)
+
+
+def _with_background(prepared: Prepared, background: Background) -> Prepared:
+    return _cleaned(prepared.request, prepared.layout, prepared.raw, prepared.sensed, background)
 
 
 def _cleaned(

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..batch import ragged
-from ..batch.blocks import NO_ROWS, Blocks
+from ..batch.blocks import Blocks
 from ..kernels.jit import Floats, frozen
+from ..kernels.weights import cell_means
 from ..search.signal import Cuts, Signal, signal_like
 
 
@@ -16,25 +17,18 @@ def by_weight(signal: Signal, cuts: Cuts) -> tuple[Signal, Cuts]:
     weights = signal.weights
     assert weights is not None
     series = ragged.run_of(signal.offsets, cuts.at[:-1])
-    typical = ragged.sums(weights**2, signal.offsets) / ragged.sums(weights, signal.offsets)
     totals = ragged.sums(weights, cuts.at)
-    counts = np.maximum(np.round(totals / typical[series]), 1).astype(np.int64)
+    means, squares = ragged.moments(weights, signal.offsets)
+    typical = means + squares / (means * signal.lengths)  # Σ w² / Σ w
+    at = ragged.offsets_of(np.maximum(np.round(totals / typical[series]), 1).astype(np.int64))
 
-    # The edges of the cells, on an axis along which each segment has the length 1.
-    segment = ragged.owners(counts)
-    edges = np.append(segment + ragged.ranks(counts) / counts[segment], len(counts))
-    lengths = ragged.lengths_of(cuts.at)
-    shares = weights / totals.repeat(lengths)
-    axis = np.append(0, shares.cumsum())
+    def in_cells(rows: Floats) -> Floats:
+        cells = np.empty((len(rows), at[-1]))
+        for values, out in zip(rows, cells, strict=True):
+            cell_means(values, weights, cuts.at, totals, at, out)
+        return frozen(cells)
 
-    def cell_means(values: Floats) -> Floats:
-        means = ragged.sums(values * shares, cuts.at)
-        sums = np.append(0, (shares * (values - means.repeat(lengths))).cumsum())
-        return means[segment] + np.diff(np.interp(edges, axis, sums)) * counts[segment]
-
-    at = ragged.offsets_of(counts)
-    channels = frozen(np.array([cell_means(row) for row in signal.channels]))
-    design = frozen(np.array([*map(cell_means, signal.design)])) if len(signal.design) else NO_ROWS
+    channels, design = in_cells(signal.channels), in_cells(signal.design)
     blocks = Blocks(at[cuts.at.searchsorted(signal.offsets)])
     return signal_like(signal, channels, design, blocks), Cuts(at, cuts.fixed)
 

@@ -81,10 +81,8 @@ def _summarise_weighted(
     z: Floats, x: Floats, w: Floats, lo: int, hi: int, m: Floats, row: int
 ) -> None:
     """The count is the sum of the weights."""
-    c, q, total = len(z), len(x), 0.0
-    for t in range(lo, hi):
-        total += w[index(t)]
-    m[row, COUNT] = total
+    c, q = len(z), len(x)
+    total = m[row, COUNT] = total_about(w[None], 0, lo, hi, 0.0)
     for i in range(c + q):
         y = x[i] if i < q else z[i - q]
         own = MEANS + (c + i if i < q else i - q)

@@ -5,41 +5,20 @@ import copy
 import numpy as np
 
 from ..batch import ragged
-from ..batch.blocks import NO_ROWS
 from ..batch.chunks import Chunk
 from ..inputs.phases import Phases
 from ..kernels.jit import Flags, Floats, Ints
 from ..noise.samples import LARGEST, Samples
-from ..search.least_squares import Regressions
-from .cycle import Cycle
+from ..search.least_squares import Regressions, less_regressions
+from .cycle import Cycle, less_cycle
 
 # Before any boundary is known, covariates are fitted within this many equal pieces.
 FIRST_PIECES = 16
 # Cycles and segments are fitted in turn until a cycle moves by this share of its own size.
 TOLERANCE, MOST_ROUNDS = 1e-5, 200
-
-
-def _less(
-    values: Floats,
-    offsets: Ints,
-    cycles: list[tuple[Floats, Ints]],
-    exog: Floats = NO_ROWS,
-    coefficients: Floats = NO_ROWS,
-    centres: Floats = NO_ROWS,
-) -> Floats:
-    """The values less some cycles, given with the bin of each value, and the covariates' effect."""
-
-    def compute(tile: ragged.Tile) -> Floats:
-        left = values[tile.own]
-        for cycle, bins in cycles:
-            left = left - cycle.take(bins[tile.own])
-        for j, x in enumerate(exog):
-            left = left - (x[tile.own] - tile.spread(centres[:, j])) * tile.spread(
-                coefficients[:, j]
-            )
-        return left
-
-    return ragged.in_tiles(compute, offsets) if cycles or len(exog) else values
+# Whole turns of a cycle cancel, so a window sees its change in one turn at most. A turn counts as
+# this many samples at least, so that a change which passes adds under 0.4% to the variance.
+LEAST_TURN = 256
 
 
 class Background:
@@ -61,17 +40,27 @@ class Background:
 
     def net(self, values: Floats, covariates: bool = True) -> Floats:
         """A value for each sample, less the cycles and perhaps the effect of the covariates."""
-        exog = self._exog if covariates else NO_ROWS
-        cycles = [(cycle.values, cycle.bins) for cycle in self._cycles]
-        return _less(values, self._samples.offsets, cycles, exog, self.coefficients, self._centres)
+        for cycle in self._cycles:
+            values = less_cycle(values, cycle.values, cycle.bins)
+        return self._less_covariates(values, self.coefficients) if covariates else values
+
+    def _less_covariates(self, values: Floats, coefficients: Floats) -> Floats:
+        if not len(self._exog):
+            return values
+        fit = np.zeros(len(coefficients)), self._centres, coefficients
+        return less_regressions(values, self._exog, self._samples.offsets, *fit)
 
     def at_rows(self, covariates: bool = True) -> Floats:
         """What `net` takes away, for every row of the chunk; NaN where a covariate is missing."""
-        chunk, own = self._chunk, np.zeros((2, len(self._chunk.lengths), len(self._exog)))
-        own[:, chunk.lengths > 0] = self.coefficients, self._centres
-        exog = chunk.exog_at_rows() if covariates else NO_ROWS
-        cycles = [(cycle.values, cycle.row_bins) for cycle in self._cycles]
-        return -_less(np.zeros(chunk.row_offsets[-1]), chunk.row_offsets, cycles, exog, *own)
+        chunk, left = self._chunk, np.zeros(self._chunk.row_offsets[-1])
+        for cycle in self._cycles:
+            left = less_cycle(left, cycle.values, cycle.row_bins)
+        if covariates and len(self._exog):
+            centres, slopes = np.zeros((2, len(chunk.lengths), len(self._exog)))
+            centres[chunk.lengths > 0], slopes[chunk.lengths > 0] = self._centres, self.coefficients
+            fit = np.zeros(len(slopes)), centres, slopes
+            left = less_regressions(left, chunk.exog_at_rows(), chunk.row_offsets, *fit)
+        return -left
 
     def guessed(self, cleaned: Floats) -> Background:
         """A fit that changes in unknown places cannot spoil, given the values without outliers."""
@@ -86,6 +75,29 @@ class Background:
         """
         background = self._copy()
         background._fit(net, design, cuts, smooth)
+        return background
+
+    def unless_near(self, earlier: Background, variances: Floats) -> Background:
+        """With the `earlier` values in each series where no search could tell the two apart.
+
+        There the squares of their difference add up to less than the noise's variance, which moves
+        no z-score by as much as 1. If that holds for all, the result is `earlier` itself.
+        """
+        squares = np.zeros(len(variances))
+        if len(self._exog):
+            moves = (self.coefficients - earlier.coefficients)[..., None]
+            products = self._regressions(self._exog[0], self._exog, self._samples.offsets).xx
+            squares += (moves.mT @ products @ moves).ravel()
+        for cycle, before in zip(self._cycles, earlier._cycles, strict=True):
+            turns = np.maximum(ragged.lengths_of(cycle.firsts), LEAST_TURN)
+            moves = ragged.means((cycle.values - before.values) ** 2, cycle.firsts)
+            squares += (turns * moves)[cycle.occupied]
+        if (near := squares < variances).all():
+            return earlier
+        background = self._copy()
+        background.coefficients = np.where(near[:, None], earlier.coefficients, self.coefficients)
+        for cycle, before in zip(background._cycles, earlier._cycles, strict=True):
+            cycle.values = np.where(cycle.at_phases(near), before.values, cycle.values)
         return background
 
     def _copy(self) -> Background:
@@ -104,8 +116,11 @@ class Background:
                 len(values),
             )
             self._fit_covariates(cleaned, samples.exog[:0], cuts)
+        values = self._less_covariates(values, self.coefficients)
         for cycle in self._cycles:
-            cycle.first_guess(self.net(values), samples.offsets)
+            cycle.first_guess(values, samples.offsets)
+            if cycle is not self._cycles[-1]:
+                values = less_cycle(values, cycle.values, cycle.bins)
 
     def _fit(self, adjusted: Floats, design: Floats, cuts: Ints, smooth: bool) -> None:
         n, offsets = self._samples.lengths, self._samples.offsets
@@ -115,27 +130,20 @@ class Background:
                 step = self._fit_covariates(adjusted, design, cuts, active)
                 if not self._cycles:
                     return
-                adjusted = _less(adjusted, offsets, [], self._exog, step, self._centres)
+                adjusted = self._less_covariates(adjusted, step)
             moved = np.zeros(len(n), bool)
             for cycle in self._cycles:
                 residuals = self._residuals(adjusted, design, cuts)
-                step, going = (
-                    cycle.means(residuals, self._samples.weights),
-                    np.zeros(len(cycle.occupied)),
-                )
-                going[cycle.occupied] = active
-                step *= going.repeat(ragged.lengths_of(cycle.firsts))
+                step = cycle.means(residuals, self._samples.weights) * cycle.at_phases(active)
                 cycle.values = cycle.values + step
-                adjusted = _less(adjusted, offsets, [(step, cycle.bins)])
-                sizes = ragged.sums(np.array([step, cycle.values]) ** 2, cycle.firsts)[
-                    :, cycle.occupied
-                ]
-                moved |= sizes[0] > TOLERANCE**2 * sizes[1]
+                adjusted = less_cycle(adjusted, step, cycle.bins)
+                step_size, size = ragged.sums(np.square([step, cycle.values]), cycle.firsts)
+                moved |= (step_size > TOLERANCE**2 * size)[cycle.occupied]
             if not (active := active & moved).any():
                 break
         for cycle in self._cycles if smooth else ():
             residuals = self._residuals(adjusted, design, cuts)
-            cycle.first_guess(_less(residuals, offsets, [(-cycle.values, cycle.bins)]), offsets)
+            cycle.first_guess(less_cycle(residuals, -cycle.values, cycle.bins), offsets)
 
     def _regressions(self, values: Floats, design: Floats, cuts: Ints) -> Regressions:
         return Regressions.of(values, design, cuts, self._samples.weights)

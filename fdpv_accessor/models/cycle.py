@@ -1,13 +1,17 @@
 """A cycle of any shape, which all segments share."""
 
+from functools import partial
+
 import numpy as np
 
 from ..batch import ragged
 from ..batch.blocks import Blocks
 from ..batch.chunks import Chunk
+from ..batch.pool import share
 from ..inputs.phases import Phases
 from ..kernels.cycles import phase_means
 from ..kernels.jit import Flags, Floats, Ints, frozen
+from ..kernels.residuals import subtract_cycle
 from ..noise.local import LocalNoise
 from ..noise.outliers import find_outliers
 
@@ -16,6 +20,13 @@ from ..noise.outliers import find_outliers
 CLEAR_HARMONIC = 5.0
 # A guess takes this many turns, or up to twice as many. Its error then adds 0.1% to the variance.
 GUESSED_TURNS = 1024
+
+
+def less_cycle(values: Floats, cycle: Floats, bins: Ints) -> Floats:
+    """Each value less that of the cycle in its bin."""
+    out = np.empty(len(values))
+    share(partial(subtract_cycle, frozen(values), frozen(cycle), bins, out), len(out), len(out))
+    return out
 
 
 class Cycle:
@@ -30,9 +41,16 @@ class Cycle:
         opening = ragged.distinct(chunk.per_sample(turns)).nonzero()[0]
         self._turns = ragged.union(opening, chunk.offsets)  # the samples that start one
         self.row_bins = np.subtract(steps, np.multiply(turns, bins, out=turns), out=turns)
-        self.row_bins += ragged.spread(self.firsts[:-1], sizes)
+        if len(groups) > 1:
+            self.row_bins += self.firsts[:-1].repeat(sizes)
         self.bins = chunk.per_sample(self.row_bins)
         self.occupied, self.values = chunk.lengths > 0, np.zeros(self.firsts[-1])
+
+    def at_phases(self, flags: Flags) -> Flags:
+        """From a flag for each series that is not empty to one for each phase."""
+        of_all = np.zeros(len(self.occupied), bool)
+        of_all[self.occupied] = flags
+        return of_all.repeat(ragged.lengths_of(self.firsts))
 
     def means(self, residuals: Floats, weights: Floats | None) -> Floats:
         """The mean at each phase, about the mean of all phases."""

@@ -6,6 +6,7 @@ from ..batch import ragged
 from ..batch.blocks import Blocks
 from ..kernels.jit import Floats, Ints, frozen
 from ..kernels.local import GROSS_SIGMAS
+from ..kernels.weights import even_steps
 from .local import LocalNoise
 from .outliers import Outliers
 
@@ -13,19 +14,16 @@ from .outliers import Outliers
 def relative(weights: Floats, offsets: Ints) -> Floats:
     """With a mean of 1 in each series, so that their sums count like samples."""
     lengths = ragged.lengths_of(offsets)
-    weights = weights / np.maximum.reduceat(weights, offsets[:-1]).repeat(lengths)
+    weights = weights / ragged.spread(np.maximum.reduceat(weights, offsets[:-1]), lengths)
+    weights /= ragged.spread(ragged.means(weights, offsets), lengths)
     # What weighs less would be lost in the rounding of sums.
-    return frozen(np.maximum(weights / ragged.means(weights, offsets).repeat(lengths), 1e-12))
+    return frozen(weights.clip(min=1e-12, out=weights))
 
 
 def unit_noise(values: Floats, weights: Floats, blocks: Blocks) -> LocalNoise:
     """The local noise of a sample of weight 1, from steps that are scaled to their precision."""
-    steps, variances = np.empty(len(values)), 0.5 / weights
-    np.subtract(values[1:], values[:-1], out=steps[1:])
-    steps[1:] /= np.sqrt(variances[1:] + variances[:-1])
-    steps[blocks.offsets[:-1]] = 0
-    for own in np.split(steps, blocks.offsets[1:-1]):
-        own.cumsum(out=own)
+    steps = np.empty(len(values))
+    even_steps(values, weights, blocks.offsets, steps)
     return LocalNoise(frozen(steps), blocks)
 
 

@@ -8,6 +8,17 @@ from ..batch import ragged
 from ..batch.pool import share
 from ..kernels.jit import Flags, Floats, Ints, frozen
 from ..kernels.moments import COUNT, MEANS, kernel_shape, moment_table, summarise_segments
+from ..kernels.residuals import subtract_regressions
+
+
+def less_regressions(
+    values: Floats, design: Floats, cuts: Ints, levels: Floats, centres: Floats, slopes: Floats
+) -> Floats:
+    """The values less level + slopes · (regressors − centres), with a row of those per segment."""
+    out, fit = np.empty(len(values)), map(frozen, (levels, centres, slopes))
+    job = partial(subtract_regressions, frozen(values), frozen(design), cuts, *fit, out)
+    share(job, len(out), len(out))
+    return out
 
 
 class Regressions:
@@ -59,14 +70,8 @@ class Regressions:
         return np.linalg.inv(np.where(both, self.xx, np.eye(self.xx.shape[1]))) * both
 
     def residuals(self, channel: int, values: Floats, design: Floats, cuts: Ints) -> Floats:
-        def compute(tile: ragged.Tile) -> Floats:
-            left: Floats = values[tile.own] - tile.spread(self.mean_z[:, channel])
-            for j, x in enumerate(design):
-                centred = x[tile.own] - tile.spread(self.mean_x[:, j])
-                left -= tile.spread(self.slopes[:, j, channel]) * centred
-            return left
-
-        return ragged.in_tiles(compute, cuts)
+        fit = self.mean_z[:, channel], self.mean_x, self.slopes[..., channel]
+        return less_regressions(values, design, cuts, *fit)
 
     def residual_squares(
         self, channels: Floats, design: Floats, cuts: Ints, weights: Floats | None

@@ -201,7 +201,8 @@ class Signal:
         out = np.empty((c + q * design + 1, runs.firsts[-1] + spare))
         if self.weights is not None:
             sums = self.blocks.means(runs, *self._weighted, self._variance_row)
-            out[:, : sums.shape[1]] = sums[[*range(len(out) - 1), -1]] / sums[-2]
+            np.divide(sums[: len(out) - 1], sums[-2], out=out[:-1, : sums.shape[1]])
+            np.divide(sums[-1], sums[-2], out=out[-1, : sums.shape[1]])
             return out
         self.blocks.means(runs, self.channels, self.octets, self._variance_row, out)
         if q and design:
@@ -211,8 +212,9 @@ class Signal:
     @cached_property
     def _weighted(self) -> tuple[Floats, Floats]:
         """The channels, the regressors and a row of ones, times the weights; and their octets."""
-        rows = np.vstack([self.channels, *self.design, np.ones(self.blocks.samples)])
-        rows *= self.weights
+        rows = np.empty((sum(self.shape) + 1, self.blocks.samples))
+        for row, values in zip(rows, [*self.channels, *self.design, 1.0], strict=True):
+            np.multiply(values, self.weights, out=row)
         return frozen(rows), self.blocks.octet_means(frozen(rows))
 
 

@@ -21,7 +21,7 @@ from . import ragged
 from .pool import JOB_SAMPLES, helped_by, pool_of, share, thread_count
 
 # Samples in a chunk: few enough to stay in the cache, and to keep Ctrl-C and the bar prompt.
-CHUNK_SAMPLES = 1 << 18
+CHUNK_SAMPLES = 1 << 19
 # A wait with no end would be deaf too: on Windows, or if the signal goes to another thread.
 WAIT_SECONDS = 0.1
 

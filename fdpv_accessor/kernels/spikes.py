@@ -1,6 +1,6 @@
-"""Samples that stand alone, and the steps of a sensor that rounds."""
+"""Samples and steps that stand alone, and the steps of a sensor that rounds."""
 
-from .jit import Floats, Ints, index, kernel, scalar, scalar_kernel
+from .jit import Flags, Floats, Ints, index, kernel, scalar, scalar_kernel
 
 # The columns of the `spans` of `find_spikes`.
 BLOCK_START, BLOCK_STOP, SERIES_START, SERIES_STOP, REACH = range(5)
@@ -50,6 +50,31 @@ def find_spikes(y: Floats, spans: Ints, limits: Floats, places: Ints, medians: F
             if abs(y[index(i)] - median) > limit:
                 places[index(count)], medians[index(count)], count, spike = i, median, count + 1, i
     return count
+
+
+@scalar_kernel
+def mark_jumps(
+    z: Floats, offsets: Ints, limits: Floats, share: float, marks: Flags, first: int, stop: int
+) -> None:
+    """Mark the samples whose squared step from the one before is over their series' limit, unless
+    that step is within a `share` of the one before it, as on a steep ramp. `marks` comes as
+    zeros."""
+    for s in range(len(limits)):
+        lo, limit = max(offsets[s] + 2, first), limits[s]
+        count = min(offsets[s + 1], stop) - lo
+        # Most steps are small in each channel, which a quicker loop can tell.
+        for c in range(len(z)):
+            for i in range(count):
+                step = z[c, index(lo + i)] - z[c, index(lo + i - 1)]
+                marks[index(lo + i)] |= step * step * len(z) > limit
+        for i in range(count):
+            if marks[index(lo + i)]:
+                t, steps, bends = lo + i, 0.0, 0.0
+                for c in range(len(z)):
+                    step = z[c, t] - z[c, t - 1]
+                    bend = step - (z[c, t - 1] - z[c, t - 2])
+                    steps, bends = steps + step * step, bends + bend * bend
+                marks[t] = steps > limit and bends > share * share * steps
 
 
 @kernel

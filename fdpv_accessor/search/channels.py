@@ -62,9 +62,11 @@ def stacked(level: Signal, spread: Signal) -> Signal:
     """
     signals = level, spread
     fast = level.mean_variance, SPREAD_MEMORY * spread.mean_variance
+    if level.white:
+        return _scaled(signals, fast)
     (slow_level, level_drifts), (slow_spread, spread_drifts) = map(_slow_noise, signals)
     slow = np.maximum(slow_level, level.mean_variance / 4), np.maximum(slow_spread, fast[1])
-    tested, drifts = _scaled(signals, fast if level.white else slow), level_drifts | spread_drifts
+    tested, drifts = _scaled(signals, slow), level_drifts | spread_drifts
     return replace(tested, drifting=(_scaled(signals, fast), drifts) if drifts.any() else None)
 
 

@@ -1,12 +1,16 @@
 """Candidates at the shortest window, which least squares passes over where a series wanders."""
 
+from functools import partial
+
 import numpy as np
 lazy from scipy.special import stdtrit
 
 from ..batch import ragged
+from ..batch.pool import share
 from ..inference.significance import Evidence
 from ..inference.windows import MOST_DF
 from ..kernels.jit import Floats, Ints
+from ..kernels.spikes import mark_jumps
 from .boundaries import Proposal
 from .survey import Survey
 
@@ -47,18 +51,6 @@ def find_jumps(survey: Survey) -> list[Proposal]:
 
 
 def _large_steps(z: Floats, offsets: Ints, limits: Floats) -> Ints:
-    """The samples whose squared step from the one before is over their series' limit, unless that
-    step is much like the one before it, as on a steep ramp."""
-    places = [np.empty(0, np.int64)]
-    for lo in range(2, z.shape[1], ragged.TILE):
-        hi = min(lo + ragged.TILE, z.shape[1])
-        steps = z[:, lo:hi] - z[:, lo - 1 : hi - 1]
-        squares = np.einsum("ct,ct->t", steps, steps)
-        large = squares > ragged.Tile.of(offsets, lo, hi).spread(limits)
-        if large.any():
-            bends = steps - (z[:, lo - 1 : hi - 1] - z[:, lo - 2 : hi - 2])
-            places.append(
-                lo
-                + (large & (np.einsum("ct,ct->t", bends, bends) > HALF**2 * squares)).nonzero()[0]
-            )
-    return np.concatenate(places)
+    marks = np.zeros(z.shape[1], bool)
+    share(partial(mark_jumps, z, offsets, limits, HALF, marks), len(marks), z.size)
+    return marks.nonzero()[0]

@@ -5,7 +5,8 @@ their segments. The finest rung whose boundaries gain clearly more says what the
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -66,9 +67,9 @@ class Rungs:
     trends: Floats  # how much the series' own V grows beyond the rung's lengths
 
     def __getitem__(self, rows: Ints) -> Rungs:
-        return Rungs(*(values[rows] for values in vars(self).values()))
+        return Rungs(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    @property
+    @cached_property
     def margins(self) -> Floats:
         """How far over the bar the gains are."""
         few = 1 / np.maximum(self.boundaries, 1)

@@ -116,7 +116,8 @@ def _blips(survey: Survey, found: Boundaries, testing: Floats) -> Flags:
     blips[:-1] &= np.minimum(margins[:-1], margins[1:]) < CLEAR_GAIN
     if not blips.any():
         return blips
-    noise = adjusted(weigh(signal, found.cuts), series) > NO_EVIDENCE
+    tested, noise = found.fixed | np.isin(series, series[blips]), np.zeros_like(blips)
+    noise[tested] = adjusted(weigh(signal, found.cuts[tested]), series[tested]) > NO_EVIDENCE
     blips[:-1] &= noise[:-1] & noise[1:]
     return weakest(blips, np.ones(len(blips)))
 

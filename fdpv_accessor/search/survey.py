@@ -81,9 +81,11 @@ def _vouched_for(
     near = (margins >= NEAR_MARGIN) & (4 * rungs.lengths >= time_scales[rungs.series])
     finer = np.arange(len(margins)) < chosen[rungs.series]
     rows = (finer & (near | (rungs.boundaries == 1))).nonzero()[0]
+    if len(rows):
+        rows = ragged.highest(rows, margins[rows], rungs.series)
+        rows = rows[_mostly_strong(rungs, rows, chosen[rungs.series[rows]])]
     if not len(rows):
         return chosen
-    rows = ragged.highest(rows, margins[rows], rungs.series)
     penalties = np.full(len(chosen), 1e300)
     penalties[rungs.series[rows]] = rungs.penalties[rows]
 
@@ -96,3 +98,14 @@ def _vouched_for(
     rows = rows[most[rungs.series[rows]]]
     chosen[rungs.series[rows]] = rows
     return chosen
+
+
+def _mostly_strong(rungs: Rungs, rows: Ints, coarser: Ints) -> Flags:
+    """Whether half of what some rungs add to `coarser` ones passes twice the lowest penalty.
+
+    The rest would not be listed even under white noise, so it is not worth a test.
+    """
+    lowest = rungs.penalties[rungs.series.searchsorted(rungs.series[rows])]
+    strong = rungs.boundaries[rows + (rungs.penalties[rows + 1] <= 2 * lowest)]
+    enough: Flags = 2 * strong >= rungs.boundaries[rows] + rungs.boundaries[coarser]
+    return enough

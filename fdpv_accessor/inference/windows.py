@@ -30,39 +30,36 @@ def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTe
 
     Each comes with its number of tries along the `sought` samples in which the boundary may lie.
     """
-    channels = len(signal.channels)
+    channels, series = len(signal.channels), sites.series
     shares, (size, energy, squared_energy), peaks = _energies(signal, sites)
-    windows = 2.0 ** np.arange(shares.shape[1])
-    series = sites.series
+    windows = 2.0 ** np.arange(shares.shape[1])[:, None]
 
-    # The arrays are sites × windows × channels from here on.
-    share = shares[series, :, None]
-    floor = 2 * LEAST_RELATIVE * signal.mean_variance[:, None, None] * windows[:, None]
-    spread = (squared_energy / np.maximum(energy, floor) ** 2)[series]
+    # The arrays are series, or sites, × windows × channels.
+    share = shares[..., None]
+    floor = 2 * LEAST_RELATIVE * signal.mean_variance[:, None, None] * windows
+    spread = squared_energy / np.maximum(energy, floor) ** 2
     # Boundaries take the places where the derivative is largest, which leaves too little noise.
-    robust = np.clip(floor / LEAST_RELATIVE, np.minimum(np.pi / 2 * size**2, energy), energy)
-    variance = np.maximum(robust, floor)[series] / np.sqrt(share)
-    lengths = signal.lengths[series, None, None]
-    df = np.clip(share * (lengths / windows[:, None] - 2) / 2, 1, MOST_DF)
+    robust = np.minimum(np.maximum(floor / LEAST_RELATIVE, np.pi / 2 * size**2), energy)
+    df = np.minimum(np.maximum(share * (signal.lengths[:, None, None] / windows / 2 - 1), 1), MOST_DF)
     # A held value or a burst of spikes would fill a shorter window.
-    least = signal.least[series, None, None]
-    ratios = np.where((share > 0) & (windows[:, None] >= least // 2), peaks / variance, 0)
-    window_count = np.sqrt(np.maximum(np.count_nonzero(shares, axis=1), 1))[series]
-    places = PLACES_PER_WINDOW * np.maximum(sought[:, None] / windows, 1.5)[..., None]
+    tried = windows >= signal.least[:, None, None] // 2
+    ratios = peaks * (tried * np.sqrt(share) / np.maximum(robust, floor))[series]
+    df, window_count = df[series], np.sqrt(np.maximum((shares > 0).sum(axis=1), 1))[series]
+    places = np.maximum(sought[:, None, None] / windows, 1.5)
 
     if len(brief := (sites.shorter < BRIEF).nonzero()[0]):
         # A shock that fades is no level, and its own spread shows that.
         moments = signal.tested_moments(sites.cuts.at)
         gains, local, _ = signal.gains(moments, sites.rows[brief], series[brief])
         ratios[brief] = np.minimum(ratios[brief], (gains / local)[:, None, None])
-    kurtosis = np.maximum(spread[..., :channels] - 3, 0)
-    tails = 1 + kurtosis * (SHOCK_SAMPLES / sites.shorter[:, None, None]) ** 2
-    tails += np.sqrt(signal.kurtosis[series, None, None] / windows[:, None])
+    kurtosis = np.maximum(spread[..., :channels] - 3, 0)[series]
+    tails = kurtosis * (SHOCK_SAMPLES / sites.shorter[:, None, None]) ** 2
+    tails += (1 + np.sqrt(signal.kurtosis[:, None, None] / windows))[series]
     largest = (ratios[..., :channels] / tails).max(axis=2, keepdims=True)
     tests = [_best(largest, np.ones_like(df), df, places, window_count * channels)]
     if channels > 1:
         # Satterthwaite's degrees of freedom, which allow for channels that move together.
-        df_num = np.clip(2 / np.maximum(spread[..., -1:] - 1, 1e-9), 1, channels)
+        df_num = np.clip(2 / np.maximum(spread[..., -1:] - 1, 1e-9), 1, channels)[series]
         summed = ratios[..., -1:] / tails.mean(axis=2, keepdims=True)
         tests.append(_best(summed, df_num, df * df_num, places, window_count))
     return tests
@@ -92,11 +89,13 @@ def _energies(signal: Signal, sites: Sites) -> tuple[Floats, Floats, Floats]:
         peaks,
     )
     # Boundaries within a window of each other see the same change. It goes to the higher peak.
-    own, windows = peaks[sites.rows], 2 ** np.arange(scales)[:, None]
+    tried = max(np.count_nonzero(shares.any(axis=0)), 1)
+    peaks, windows = peaks[:, :tried], 2 ** np.arange(tried)[:, None]
+    own = peaks[sites.rows]
     whole = peaks[..., -1:]
-    beaten = (sites.before[:, None, None] < windows) & (whole[sites.rows - 1] >= whole[sites.rows])
-    beaten |= (sites.after[:, None, None] < windows) & (whole[sites.rows + 1] > whole[sites.rows])
-    return shares, noise, own * ~beaten
+    beaten = (sites.before[:, None, None] < windows) & (whole[sites.rows - 1] >= own[..., -1:])
+    beaten |= (sites.after[:, None, None] < windows) & (whole[sites.rows + 1] > own[..., -1:])
+    return shares[:, :tried], noise[:, :, :tried], own * ~beaten
 
 
 def _best(
@@ -109,4 +108,4 @@ def _best(
     best = np.arange(len(scale)), scale, 0
     known = tries * PLACES_PER_WINDOW
     test = FTest(statistic[best], df_num[best], df_denom[best], 2.0**scale, known)
-    return test, places[best] / PLACES_PER_WINDOW
+    return test, places[best]

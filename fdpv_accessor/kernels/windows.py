@@ -66,17 +66,25 @@ def _contrasts(
     count: int,
     work: Floats,
 ) -> None:
-    """m D(k, m) at each of the places. Most series need only the first, faster loop."""
-    short, exact, row = n <= LONGEST_SUMMED, m < LEAST_INTERPOLATED, index(c)
-    for p in range(count * short):
-        k = places[index(p)]
-        outer = sums[row, index(k + m)] + sums[row, index(k - m)]
-        work[OWN, index(p)] = outer - 2 * sums[row, index(k)]
-    for p in range(count * (not short)):
-        k = places[index(p)]
-        outer = _running_sum(z, sums, c, start, n, k + m, exact)
-        outer += _running_sum(z, sums, c, start, n, k - m, exact)
-        work[OWN, index(p)] = outer - 2 * _running_sum(z, sums, c, start, n, k, exact)
+    """m D(k, m) at each of the places."""
+    row = index(c)
+    if n <= LONGEST_SUMMED:
+        for p in range(count):
+            k = places[index(p)]
+            outer = sums[row, index(k + m)] + sums[row, index(k - m)]
+            work[OWN, index(p)] = outer - 2 * sums[row, index(k)]
+    elif m < LEAST_INTERPOLATED:
+        for p in range(count):
+            t, total = start + places[index(p)], 0.0
+            for i in range(m):
+                total += z[row, index(t + i)] - z[row, index(t - m + i)]
+            work[OWN, index(p)] = total
+    else:
+        for p in range(count):
+            k = places[index(p)]
+            outer = _running_sum(z, sums, c, start, n, k + m, False)
+            outer += _running_sum(z, sums, c, start, n, k - m, False)
+            work[OWN, index(p)] = outer - 2 * _running_sum(z, sums, c, start, n, k, False)
 
 
 @helper
@@ -96,10 +104,10 @@ def _highest_peak(energies: Floats, row: int, m: int, before: int, after: int) -
     for t in range(1, 2 * REACH):
         offset = (t - REACH) * half
         room = after if offset > 0 else before
-        own = abs(offset) <= m and (room < m or 2 * abs(offset) < room)
+        own = (abs(offset) <= m) & ((room < m) | (2 * abs(offset) < room))
         energy = energies[index(row), index(t)]
         beside = max(energies[index(row), index(t - 1)], energies[index(row), index(t + 1)])
-        peak = max(peak, energy if own and energy >= beside else 0.0)
+        peak = max(peak, energy * (own & (energy >= beside)))
     return peak
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from .jit import Floats, Ints, helper
 
-TILE = 256
+# At a large power of two, the rows of the working space would contend for the same cache lines.
+TILE = 96
 # A sample is ruled out as a corner by its neighbours up to this far away.
-LOOK = 16
+LOOK = 17
 # Columns of a piece of the envelope: for means up to UPPER, the best last segment starts at
 # START and costs LEAST + COUNT * (mean - CENTRE)².
 UPPER, START, COUNT, CENTRE, LEAST = range(5)
@@ -111,7 +112,7 @@ def cross_quietly(
     while length <= LOOK:
         _widen(sums, length, tile[RIGHT_LOW], tile[RIGHT_HIGH])
         _widen(sums, length, tile[LEFT_LOW, length:], tile[LEFT_HIGH, length:])
-        length += 1 + length // 4
+        length += 1 + length // 2
     kept = 0
     for i in range(TILE):
         starts[kept] = first + i

@@ -39,6 +39,8 @@ TREND_OCTAVES = 16.0
 BLOCKS_PER_SERIES, BLOCKS_PER_SEGMENT = 256, 32
 # Once a rung has this many, it needs them only for its own segments, and only this many for each.
 BLOCKS_PER_RUNG, LEAST_BLOCKS_PER_SEGMENT = 8192, 8
+# Its margin alone needs no more than this many.
+BLOCKS_PER_MARGIN = 1024
 # The candidates of a long series are first thinned in runs of this many, which the cores share.
 CANDIDATES_PER_TILE = 512
 # No penalty doubles this often within the range of floats.
@@ -97,9 +99,16 @@ class Ladder:
 
 
 def build_ladder(
-    signal: Signal, rules: Rules, candidates: Candidates, keep_weak: bool = False
+    signal: Signal,
+    rules: Rules,
+    candidates: Candidates,
+    keep_weak: bool = False,
+    fast_noise: bool = True,
 ) -> Ladder:
-    """Merge the candidates upwards. With `keep_weak`, weak ones stay among the cuts."""
+    """Merge the candidates upwards. With `keep_weak`, weak ones stay among the cuts.
+
+    Unless the `fast_noise` is needed, a rung is measured only as finely as its margin needs.
+    """
     n = signal.lengths
     lowest = chi_square_like(LOWEST_PENALTY * np.log(n + 1), signal.df) * candidates.least_variance
     cuts = rules.frame.joined(rules.allowed(candidates.places))
@@ -125,7 +134,8 @@ def build_ladder(
     owner = keys[last] // STEPS
     counts = keys.searchsorted((owner + 1) * STEPS) - last - 1
     penalties = np.ldexp(lowest[owner] * (1 + 1e-9), keys[last] % STEPS)
-    rungs = _measure(signal, cuts, strengths, owner, penalties, counts)
+    octaves = _block_octaves(signal, owner, counts, fast_noise)
+    rungs = _measure(signal, cuts, strengths, owner, penalties, octaves)
     return Ladder(cuts, ragged.run_of(signal.offsets[:-1], cuts.at), strengths, variances, rungs)
 
 
@@ -161,7 +171,8 @@ def noise_within(signal: Signal, cuts: Cuts, searched: bool = True) -> Rungs:
     """The noise that some boundaries leave. They were `searched` for, or else known."""
     strengths, series = np.where(cuts.fixed, np.inf, 1.0), signal.blocks.series
     counts = ragged.lengths_of(cuts.at.searchsorted(signal.offsets))
-    return _measure(signal, cuts, strengths, series, np.full(len(series), 1e-300), counts, searched)
+    octaves, penalties = _block_octaves(signal, series, counts), np.full(len(series), 1e-300)
+    return _measure(signal, cuts, strengths, series, penalties, octaves, searched)
 
 
 def _merge(
@@ -181,13 +192,14 @@ def _merge(
     return out[STRENGTH], out[VARIANCE]
 
 
-def _block_octaves(signal: Signal, series: Ints, counts: Ints) -> Ints:
+def _block_octaves(signal: Signal, series: Ints, counts: Ints, fast_noise: bool = True) -> Ints:
     """The octave of the blocks on which each rung is measured, given its count of boundaries."""
     n, finest = signal.lengths[series], counts[series.searchsorted(series)]
     blocks = np.maximum(BLOCKS_PER_SEGMENT * finest, BLOCKS_PER_SERIES)
-    if blocks.max() > BLOCKS_PER_RUNG:
+    if blocks.max() > BLOCKS_PER_MARGIN:
         # Blocks stay under the default time scale. The rung with no boundary judges all the others.
         enough = np.maximum(2 * n ** (2 / 3), BLOCKS_PER_RUNG).astype(np.int64)
+        enough = enough if fast_noise else BLOCKS_PER_MARGIN
         own = np.maximum(LEAST_BLOCKS_PER_SEGMENT * np.where(counts > 0, counts, finest), enough)
         blocks = np.minimum(blocks, own)
     return ragged.octaves(n // blocks)
@@ -199,10 +211,10 @@ def _measure(
     strengths: Floats,
     series: Ints,
     penalties: Floats,
-    counts: Ints,
+    octaves: Ints,
     searched: bool = True,
 ) -> Rungs:
-    (q, c), octaves = signal.shape, _block_octaves(signal, series, counts)
+    q, c = signal.shape
     new = ragged.distinct((series << 6) + octaves)
     runs = signal.blocks.runs(octaves[new], series[new])
     means, ends = signal.means(runs, design=True), cuts.at.searchsorted(signal.offsets)

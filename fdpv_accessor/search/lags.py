@@ -80,7 +80,7 @@ def _steps(signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats) -> P
     inputs = _unlagged(signal, runs)
     scales = inputs.lengths.astype(float)
     candidates = find_candidates(inputs, scales, None, pilot_variances(inputs, scales))
-    ladder = build_ladder(inputs, Rules.of(inputs), candidates)
+    ladder = build_ladder(inputs, Rules.of(inputs), candidates, fast_noise=False)
 
     # The evidence of a rung adds up over its boundaries.
     rungs = ladder.rungs

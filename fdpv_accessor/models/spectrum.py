@@ -79,8 +79,9 @@ def periodograms(values: Floats, starts: Ints, length: int) -> Floats:
             frames = windows[starts[own := slice(at, min(at + batch, stop))]]
             frames -= np.einsum("ij->i", frames)[:, None] / length  # mean() is slow on short rows
             frames *= window
-            transform = rfft(frames)
-            np.add(transform.real**2, transform.imag**2, out=powers[own])
+            squares = rfft(frames).view(np.float64)
+            squares *= squares
+            np.add(squares[:, ::2], squares[:, 1::2], out=powers[own])
             powers[own] *= scales
 
     share(job, len(starts), len(starts) * length)
@@ -276,14 +277,12 @@ class Spectrum(Model):
         starts = np.clip(centres - length // 2, 0, rows.shape[1] - length)
         weights = band_weights(length, edges if bands else half_octaves(max(length, 2)))
 
-        powers = np.array([periodograms(row, starts, length) @ weights for row in rows]).transpose(
-            2, 0, 1
-        )
-        floor = POWER_FLOOR * np.median(
-            powers[..., :: len(starts) // 256 + 1], axis=2, keepdims=True
-        )
-        logs = np.log(powers + floor + 1e-10 * powers.mean(axis=(0, 2), keepdims=True) + 1e-100)
-        logs = frozen(logs.reshape(len(logs), -1))
+        powers = np.empty((weights.shape[1], len(rows), len(starts)))
+        for k, row in enumerate(rows):
+            np.matmul(weights.T, periodograms(row, starts, length).T, out=powers[:, k])
+        usual = np.median(powers[..., :: len(starts) // 256 + 1], axis=2, keepdims=True)
+        powers += POWER_FLOOR * usual + 1e-10 * powers.mean(axis=(0, 2), keepdims=True) + 1e-100
+        logs = frozen(np.log(powers, out=powers).reshape(len(powers), -1))
         local = LocalNoise(logs[0], Blocks(np.arange(len(rows) + 1) * len(starts)))
         return replace(Signal.of(local, FRAMES, HOPS), channels=logs, stride=hop)
 

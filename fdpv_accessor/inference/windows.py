@@ -40,7 +40,9 @@ def window_tests(signal: Signal, sites: Sites, sought: Floats) -> list[tuple[FTe
     spread = squared_energy / np.maximum(energy, floor) ** 2
     # Boundaries take the places where the derivative is largest, which leaves too little noise.
     robust = np.minimum(np.maximum(floor / LEAST_RELATIVE, np.pi / 2 * size**2), energy)
-    df = np.minimum(np.maximum(share * (signal.lengths[:, None, None] / windows / 2 - 1), 1), MOST_DF)
+    df = np.minimum(
+        np.maximum(share * (signal.lengths[:, None, None] / windows / 2 - 1), 1), MOST_DF
+    )
     # A held value or a burst of spikes would fill a shorter window.
     tried = windows >= signal.least[:, None, None] // 2
     ratios = peaks * (tried * np.sqrt(share) / np.maximum(robust, floor))[series]
@@ -89,7 +91,7 @@ def _energies(signal: Signal, sites: Sites) -> tuple[Floats, Floats, Floats]:
         peaks,
     )
     # Boundaries within a window of each other see the same change. It goes to the higher peak.
-    tried = max(np.count_nonzero(shares.any(axis=0)), 1)
+    tried = max(int(shares.any(axis=0).sum()), 1)
     peaks, windows = peaks[:, :tried], 2 ** np.arange(tried)[:, None]
     own = peaks[sites.rows]
     whole = peaks[..., -1:]

@@ -22,7 +22,8 @@ class Exog(NamedTuple):
 def aligned(exog: Any, index: pd.Index) -> Exog:
     """A Series, DataFrame or array of covariates, for the rows of `index`."""
     if isinstance(exog, np.ndarray) and exog.ndim in (1, 2) and len(exog) == len(index):
-        exog = pd.DataFrame(exog, index, [f"x{k + 1}" for k in range(exog[:1].size)], copy=False)
+        count = exog.shape[1] if exog.ndim == 2 else 1
+        exog = pd.DataFrame(exog, index, [f"x{k + 1}" for k in range(count)], copy=False)
     if isinstance(exog, pd.Series):
         exog = exog.to_frame("x" if exog.name is None else exog.name)
     if not isinstance(exog, pd.DataFrame):

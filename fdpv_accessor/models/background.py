@@ -30,7 +30,7 @@ class Background:
             Cycle(chunk, own) for own in sorted(phases, key=lambda own: -own.bins.max(initial=0))
         ]
         self._exog = samples.exog
-        self.coefficients = np.zeros((len(samples.lengths), len(self._exog)))
+        self.coefficients: Floats = np.zeros((len(samples.lengths), len(self._exog)))
         self._centres = (
             ragged.means(self._exog, samples.offsets).T if len(self._exog) else self.coefficients
         )
@@ -52,7 +52,8 @@ class Background:
 
     def at_rows(self, covariates: bool = True) -> Floats:
         """What `net` takes away, for every row of the chunk; NaN where a covariate is missing."""
-        chunk, left = self._chunk, np.zeros(self._chunk.row_offsets[-1])
+        chunk = self._chunk
+        left: Floats = np.zeros(chunk.row_offsets[-1])
         for cycle in self._cycles:
             left = less_cycle(left, cycle.values, cycle.row_bins)
         if covariates and len(self._exog):
@@ -90,8 +91,8 @@ class Background:
             squares += (moves.mT @ products @ moves).ravel()
         for cycle, before in zip(self._cycles, earlier._cycles, strict=True):
             turns = np.maximum(ragged.lengths_of(cycle.firsts), LEAST_TURN)
-            moves = ragged.means((cycle.values - before.values) ** 2, cycle.firsts)
-            squares += (turns * moves)[cycle.occupied]
+            mean_squares = ragged.means((cycle.values - before.values) ** 2, cycle.firsts)
+            squares += (turns * mean_squares)[cycle.occupied]
         if (near := squares < variances).all():
             return earlier
         background = self._copy()
@@ -116,7 +117,8 @@ class Background:
                 len(values),
             )
             self._fit_covariates(cleaned, samples.exog[:0], cuts)
-        values = self._less_covariates(values, self.coefficients)
+        if self._cycles:
+            values = self._less_covariates(values, self.coefficients)
         for cycle in self._cycles:
             cycle.first_guess(values, samples.offsets)
             if cycle is not self._cycles[-1]:

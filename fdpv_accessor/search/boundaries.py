@@ -18,6 +18,7 @@ class Boundaries:
     fixed: Flags
     bounds: Ints  # the two ends of its 95% interval
     described: Floats  # the gain at which it describes slow variation
+    vouched: Flags  # it is one of several events that Step 2 has passed, and needs no gain
     # Where one that was proposed began, or else -1. Such a one is neither moved nor dropped.
     onsets: Ints
     evidence: Evidence  # from the search that proposed it
@@ -33,6 +34,7 @@ class Boundaries:
             fixed=cuts.fixed,
             bounds=cuts.at[:, None].repeat(2, axis=1),
             described=np.zeros(count),
+            vouched=np.zeros(count, bool),
             onsets=np.full(count, -1),
             evidence=Evidence.none(count),
             margins=np.zeros(count),

@@ -198,8 +198,8 @@ def _block_octaves(signal: Signal, series: Ints, counts: Ints, fast_noise: bool 
     blocks = np.maximum(BLOCKS_PER_SEGMENT * finest, BLOCKS_PER_SERIES)
     if blocks.max() > BLOCKS_PER_MARGIN:
         # Blocks stay under the default time scale. The rung with no boundary judges all the others.
-        enough = np.maximum(2 * n ** (2 / 3), BLOCKS_PER_RUNG).astype(np.int64)
-        enough = enough if fast_noise else BLOCKS_PER_MARGIN
+        fine = np.maximum(2 * n ** (2 / 3), BLOCKS_PER_RUNG).astype(np.int64)
+        enough = fine if fast_noise else BLOCKS_PER_MARGIN
         own = np.maximum(LEAST_BLOCKS_PER_SEGMENT * np.where(counts > 0, counts, finest), enough)
         blocks = np.minimum(blocks, own)
     return ragged.octaves(n // blocks)

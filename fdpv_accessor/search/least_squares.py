@@ -15,7 +15,7 @@ def less_regressions(
     values: Floats, design: Floats, cuts: Ints, levels: Floats, centres: Floats, slopes: Floats
 ) -> Floats:
     """The values less level + slopes · (regressors − centres), with a row of those per segment."""
-    out, fit = np.empty(len(values)), map(frozen, (levels, centres, slopes))
+    out, fit = np.empty(len(values)), (frozen(levels), frozen(centres), frozen(slopes))
     job = partial(subtract_regressions, frozen(values), frozen(design), cuts, *fit, out)
     share(job, len(out), len(out))
     return out

@@ -212,6 +212,7 @@ class Signal:
     @cached_property
     def _weighted(self) -> tuple[Floats, Floats]:
         """The channels, the regressors and a row of ones, times the weights; and their octets."""
+        assert self.weights is not None
         rows = np.empty((sum(self.shape) + 1, self.blocks.samples))
         for row, values in zip(rows, [*self.channels, *self.design, 1.0], strict=True):
             np.multiply(values, self.weights, out=row)

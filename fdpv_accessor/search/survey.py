@@ -4,18 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..batch import ragged
-from ..inference.significance import adjusted, weigh
 from ..inputs.options import Options
 from ..kernels.jit import Flags, Floats, Ints
 from .candidates import FAST, Candidates, find_candidates
 from .ladder import Ladder, Rungs, build_ladder
 from .pilot import pilot_variances
 from .rules import Rules
-from .signal import Cuts, Signal
-
-# A rung that comes this near to convincing is put to Step 2. Those in noise mostly stay under it.
-NEAR_MARGIN = 0.6
+from .signal import Signal
+from .vouching import vouched_for
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,7 @@ class Survey:
     candidates: Candidates
     ladder: Ladder
     noise: Rungs  # one for each series
+    recurring: Flags  # the series whose rung is kept whole, since Step 2 has found events in it
     growth: Floats  # how much each series' V grows beyond the scale of its fast noise
 
     @property
@@ -59,53 +56,13 @@ def survey(
     ladder = build_ladder(signal, own_rules, candidates, keep_weak)
     if signal.white:
         rows = sure = ladder.rungs.series.searchsorted(signal.blocks.series)
+        recurring = np.zeros(len(n), bool)
     else:
         sure = ladder.convincing()
-        rows = _vouched_for(signal, rules, ladder, sure, time_scales, p1)
+        rows, recurring = vouched_for(signal, rules, ladder, sure, time_scales, p1)
     noise = ladder.rungs[rows]
     # A rung that is only vouched for adds boundaries, and takes no description away.
     growth = ladder.rungs.curves.at(sure, time_scales * FAST).growth
-    return Survey(signal, rules, windows, p1, time_scales, candidates, ladder, noise, growth)
-
-
-def _vouched_for(
-    signal: Signal, rules: Rules, ladder: Ladder, sure: Ints, time_scales: Floats, p1: float
-) -> Ints:
-    """Each series' finest rung that convinces, or a finer one whose boundaries are significant.
-
-    A rung's gains need many samples to convince, and Step 2 needs few. It gets the best rung that
-    came near, unless that is much finer than the time scale, or one with a single boundary.
-    """
-    rungs, chosen = ladder.rungs, sure.copy()
-    margins = rungs.margins
-    near = (margins >= NEAR_MARGIN) & (4 * rungs.lengths >= time_scales[rungs.series])
-    finer = np.arange(len(margins)) < chosen[rungs.series]
-    rows = (finer & (near | (rungs.boundaries == 1))).nonzero()[0]
-    if len(rows):
-        rows = ragged.highest(rows, margins[rows], rungs.series)
-        rows = rows[_mostly_strong(rungs, rows, chosen[rungs.series[rows]])]
-    if not len(rows):
-        return chosen
-    penalties = np.full(len(chosen), 1e300)
-    penalties[rungs.series[rows]] = rungs.penalties[rows]
-
-    kept = ladder.strengths > penalties[ladder.series]
-    cuts, series = ladder.cuts[kept], ladder.series[kept]
-    cuts = Cuts(rules.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed)
-    significant = adjusted(weigh(signal, cuts), series) < p1
-    added = ladder.strengths[kept] <= rungs.penalties[chosen][series]
-    most = 2 * np.bincount(series, significant & added) >= np.bincount(series, added)
-    rows = rows[most[rungs.series[rows]]]
-    chosen[rungs.series[rows]] = rows
-    return chosen
-
-
-def _mostly_strong(rungs: Rungs, rows: Ints, coarser: Ints) -> Flags:
-    """Whether half of what some rungs add to `coarser` ones passes twice the lowest penalty.
-
-    The rest would not be listed even under white noise, so it is not worth a test.
-    """
-    lowest = rungs.penalties[rungs.series.searchsorted(rungs.series[rows])]
-    strong = rungs.boundaries[rows + (rungs.penalties[rows + 1] <= 2 * lowest)]
-    enough: Flags = 2 * strong >= rungs.boundaries[rows] + rungs.boundaries[coarser]
-    return enough
+    return Survey(
+        signal, rules, windows, p1, time_scales, candidates, ladder, noise, recurring, growth
+    )

@@ -179,3 +179,14 @@ def test_a_line_has_no_plateau(rng):
         line = pd.Series(np.arange(120) / 30 + white(rng, 120))
         row = line.fdpv.segment(model="response", n_changes=0).iloc[0]
         assert row["tau_se"] < row["tau"] or row["level"] == pytest.approx(line.mean())
+
+
+@pytest.mark.parametrize(("length", "lag", "count"), [(20, 2, 8), (35, 4, 12)])
+def test_gradual_events_that_recur_at_the_time_scale_are_found(length, lag, count, rng):
+    def draw():
+        sizes = rng.integers(0.7 * length, 1.4 * length, count + 1)
+        levels, keep = np.resize([0.0, 8], count + 1).repeat(sizes), np.exp(-1 / lag)
+        return pd.Series(lfilter([1 - keep], [1, -keep], levels) + ar(0.6)(rng, len(levels)))
+
+    found = np.array([len(significant(draw().fdpv.segment())) for _ in range(100)])
+    assert np.mean((found >= count / 2) & (found <= 1.25 * count)) >= 0.9

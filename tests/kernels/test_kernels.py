@@ -28,9 +28,11 @@ from fdpv_accessor.kernels import (
     moments,
     partition,
     published,
+    residuals,
     room,
     sides,
     spikes,
+    weights,
     windows,
 )
 from fdpv_accessor.kernels.jit import frozen
@@ -399,6 +401,63 @@ def test_window_means_and_scores(rng, kind):
         residuals = z[0, own] - z[0, start] - fit[2][k] @ centred
         terms = [residuals, *(centred * residuals), *centred**2, *centred]
         close(scores[k, :, :count], [size * oracles.block_means(y, size) for y in terms])
+
+
+@each_kind
+@pytest.mark.parametrize("q", [0, 2])
+def test_subtract_regressions(rng, kind, q):
+    cuts = offsets_of([3, 0, *LENGTHS])
+    (z,), x = regression_data(rng, kind, cuts[-1], q, 1)
+    count, out = len(cuts) - 1, np.empty(cuts[-1])
+    levels, (centres, slopes) = rng.normal(size=count), rng.normal(size=(2, count, q))
+    fit = map(frozen, (levels, centres, slopes))
+    in_parts(partial(residuals.subtract_regressions, z, x, cuts, *fit, out), len(z))
+    k = np.arange(count).repeat(np.diff(cuts))
+    close(out, z - levels[k] - (slopes[k] * (x.T - centres[k])).sum(axis=1))
+
+
+def test_subtract_cycle(rng):
+    values, cycle = draw(rng, "noise", 100), draw(rng, "noise", 7)
+    bins, out = rng.integers(0, 7, 100), np.empty(100)
+    in_parts(partial(residuals.subtract_cycle, values, cycle, bins, out), 100)
+    assert_array_equal(out, values - cycle[bins])
+
+
+@each_kind
+def test_even_steps(rng, kind):
+    offsets = offsets_of(LENGTHS)
+    y, w = draw(rng, kind, offsets[-1]), frozen(rng.lognormal(0, 2, offsets[-1]))
+    out = np.empty(len(y))
+    weights.even_steps(y, w, offsets, out)
+    for a, b in pairwise(offsets):
+        spreads = np.sqrt((1 / w[a : b - 1] + 1 / w[a + 1 : b]) / 2)
+        close(out[a:b], np.append(0, (np.diff(y[a:b]) / spreads).cumsum()))
+
+
+@each_kind
+def test_cells_are_even_parts_of_repeated_samples(rng, kind):
+    cuts, counts = np.array([0, 1, 4, 40, 100]), [1, 7, 5, 60]
+    y, w = draw(rng, kind, 100), rng.integers(1, 9, 100)
+    totals, out = 1.0 * np.add.reduceat(w, cuts[:-1]), np.empty(sum(counts))
+    weights.cell_means(y, frozen(w), cuts, totals, offsets_of(counts), out)
+    expected = [
+        y[a:b].repeat(w[a:b] * count).reshape(count, -1).mean(axis=1)
+        for (a, b), count in zip(pairwise(cuts), counts, strict=True)
+    ]
+    close(out, np.concatenate(expected))
+
+
+@each_kind
+@pytest.mark.parametrize("c", [1, 3])
+def test_mark_jumps(rng, kind, c):
+    offsets, limits = offsets_of(LENGTHS), rng.uniform(1, 9, len(LENGTHS))
+    z, _ = regression_data(rng, kind, offsets[-1], 0, c)
+    marks, expected = np.zeros((2, offsets[-1]), bool)
+    in_parts(partial(spikes.mark_jumps, z, offsets, limits, 0.5001, marks), len(marks))
+    for (a, b), limit in zip(pairwise(offsets), limits, strict=True):
+        steps, bends = ((np.diff(z[:, a:b], order) ** 2).sum(axis=0) for order in (1, 2))
+        expected[a + 2 : b] = (steps[1:] > limit) & (bends > 0.5001**2 * steps[1:])
+    assert_array_equal(marks, expected)
 
 
 @each_kind

@@ -334,3 +334,20 @@ def test_bad_covariates_of_a_frame():
         frame.fdpv.segment("y", exog="y")
     with pytest.raises((KeyError, ValueError), match="not a column"):
         frame.fdpv.segment("y", exog="z")
+
+
+@pytest.mark.parametrize("option", ["period", "exog"])
+def test_a_series_gets_the_same_table_beside_one_that_needs_a_second_search(option, rng):
+    time = np.arange(24_000)
+    cause = np.sin(time * np.pi / 4 if option == "period" else time / 900)
+    options = {"period": 8} if option == "period" else {"exog": cause}
+    # A first guess is good beside a small step, and spoilt by many large ones.
+    easy = cause + white(rng, len(time)) + 0.5 * (time >= 12_000)
+    hard = cause + white(rng, len(time)) + 40 * (time // 37 % 2)
+    together = pd.DataFrame({"easy": easy, "hard": hard}).fdpv.segment(**options)
+    for name, values in (("easy", easy), ("hard", hard)):
+        alone = pd.Series(values).fdpv.segment(**options)
+        own = together[together["variable"] == name]
+        assert len(alone) > 1
+        for column in ("start_pos", "level", "p_value"):
+            np.testing.assert_array_equal(own[column], alone[column])

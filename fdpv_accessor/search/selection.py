@@ -111,7 +111,7 @@ def _blips(survey: Survey, found: Boundaries, testing: Floats) -> Flags:
     """One end of each brief segment that Step 2 takes for noise. Each props the other up."""
     signal = survey.signal
     series = ragged.run_of(signal.offsets[:-1], found.at)
-    loose = ~found.fixed & (found.onsets < 0) & ~survey.drifts[series]
+    loose = ~found.fixed & ~found.vouched & (found.onsets < 0) & ~survey.drifts[series]
     blips = np.append(loose[:-1] & loose[1:] & (np.diff(found.at) < BRIEF), False)
     if signal.white or not blips.any():
         return np.zeros_like(blips)

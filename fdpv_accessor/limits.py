@@ -1,9 +1,11 @@
 """The user's own limits on the table: `p2` and `min_change`."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from .inference.significance import Evidence
 from .kernels.jit import Flags, Floats
 from .prepare import Prepared
 from .results.report import Segments
@@ -37,3 +39,19 @@ def apply_limits(
     failing = (margins < 1) & ~detection.found.fixed
     dropped = weakest(failing, margins) if failing.any() else failing
     return Ruling(dropped, np.zeros_like(failing) if large is None else large)
+
+
+def with_passed(
+    prepared: Prepared, detection: Detection, segments: Segments
+) -> tuple[Detection, Flags]:
+    """Let the boundaries that have passed `p2` keep their evidence, and say which those are.
+
+    A neighbour that just misses it may be a change too. It would count as noise once it is
+    dropped, and take the rest with it one by one.
+    """
+    p2, evidence, found = prepared.request.options.p2, segments.evidence, detection.unrefined
+    if not p2 or evidence is None:
+        return detection, np.zeros(len(found.at), bool)
+    passed = evidence.p_values < p2
+    kept = Evidence(np.where(passed[:, None], evidence.table, found.evidence.table))
+    return replace(detection, unrefined=replace(found, evidence=kept)), passed

@@ -10,7 +10,7 @@ from .features import Features, extract
 from .inference.errors import standard_errors
 from .inference.verdict import judge
 from .kernels.jit import Flags, Ints
-from .limits import apply_limits
+from .limits import apply_limits, with_passed
 from .prepare import Prepared, guessed_again, prepare, refitted
 from .request import Request
 from .results.report import Segments, report
@@ -127,9 +127,10 @@ def _within_limits(
     """Drop the boundaries that miss `p2` or `min_change`, the weakest first."""
     while prepared.request.has_limits:
         dropped, large = apply_limits(prepared, detection, segments, large)
+        detection, passed = with_passed(prepared, detection, segments)
         if not dropped.any():
             break
-        detection = _without(prepared, features, detection, dropped, pinned=large)
+        detection = _without(prepared, features, detection, dropped, pinned=large | passed)
         segments, large = tabulate(prepared, features, detection), large[~dropped]
     return detection, segments
 

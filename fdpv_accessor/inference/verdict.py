@@ -12,7 +12,7 @@ from ..search.detection import Detection
 from .errors import Errors
 from .evidence import Sites
 from .known import weigh_known
-from .significance import adjusted, search_tries, weigh
+from .significance import Evidence, adjusted, search_tries, weigh
 
 
 class Verdict(NamedTuple):
@@ -21,6 +21,7 @@ class Verdict(NamedTuple):
     p_value: Floats
     p_adjusted: Floats
     window: Floats
+    evidence: Evidence | None = None  # behind them, for each cut; None for the classical tests
 
 
 def judge(prepared: Prepared, detection: Detection, errors: Errors) -> Verdict:
@@ -39,7 +40,8 @@ def judge(prepared: Prepared, detection: Detection, errors: Errors) -> Verdict:
         p_adjusted = _doubted(adjusted(evidence, series), found.doubts, series)
     else:
         return _classical(prepared, detection, errors, series[:-1])
-    return Verdict(evidence.p_values[:-1], p_adjusted[:-1], evidence.windows[:-1] * signal.stride)
+    windows = evidence.windows[:-1] * signal.stride
+    return Verdict(evidence.p_values[:-1], p_adjusted[:-1], windows, evidence)
 
 
 def _doubted(p_adjusted: Floats, doubts: Floats, series: Ints) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from ..batch import ragged
 from ..features import Features
 from ..inference.errors import Errors
+from ..inference.significance import Evidence
 from ..inference.verdict import Verdict
 from ..kernels.jit import Floats, Ints
 from ..models.base import KNOTS, Columns, Unit, before
@@ -22,6 +23,7 @@ class Segments:
     columns: Columns
     # For each series: `series`, `samples`, `segments`, `windows`, and what is known of its noise.
     per_series: Columns
+    evidence: Evidence | None = None  # for each cut of one chunk
 
 
 def report(
@@ -29,7 +31,9 @@ def report(
 ) -> Segments:
     request, layout = prepared.request, prepared.layout
     # What joint channels share is repeated for each.
-    shared = verdict._asdict() | _positions(prepared, features, detection)
+    shared = _positions(prepared, features, detection)
+    shared |= {"p_value": verdict.p_value, "p_adjusted": verdict.p_adjusted}
+    shared["window"] = verdict.window
     shared["significant"] = verdict.p_adjusted < request.options.p1
     if KNOTS[0] in request.model.columns:
         shared |= _knots(prepared, detection, shared["segment"])
@@ -47,7 +51,7 @@ def report(
     if (findings := detection.findings) is not None:
         columns["change"] = findings.change[:-1].T.reshape(-1)
         columns["change_se"] = findings.change_se[:-1].T.reshape(-1)
-    return Segments(columns, _noise_summary(prepared, detection))
+    return Segments(columns, _noise_summary(prepared, detection), verdict.evidence)
 
 
 def _fits(prepared: Prepared, errors: Errors) -> Columns:

@@ -181,3 +181,13 @@ def test_a_wandering_channel_gets_its_share():
     frame = pd.DataFrame({"pulse": pulse, "power": noise(2000, 1) + 0.2 * (t(2000) >= 700)})
     table = frame.fdpv.segment(joint=True).set_index(["variable", "start_pos"])
     assert table.loc[("pulse", 700), "share"] > 0.8
+
+
+def test_a_boundary_that_just_misses_p2_takes_no_other_with_it(rng):
+    line = np.repeat([0.2, 1.2, 0.4, -0.35, 0.55], [250, 300, 300, 300, 250]).cumsum()
+    for _ in range(10):
+        series = pd.Series(rng.normal(line, 30))
+        whole = series.fdpv.segment(model="slope")[1:]
+        table = series.fdpv.segment(model="slope", p2=0.99 * whole["p_value"].max())[1:]
+        passed = whole.drop(whole["p_value"].idxmax())
+        assert table["start_pos"].tolist() == passed["start_pos"].tolist()

@@ -42,16 +42,16 @@ def apply_limits(
 
 
 def with_passed(
-    prepared: Prepared, detection: Detection, segments: Segments
+    prepared: Prepared, detection: Detection, segments: Segments, large: Flags
 ) -> tuple[Detection, Flags]:
-    """Let the boundaries that have passed `p2` keep their evidence, and say which those are.
+    """Let the boundaries that are `large`, or pass `p2`, keep their evidence; and say which do.
 
-    A neighbour that just misses it may be a change too. It would count as noise once it is
-    dropped, and take the rest with it one by one.
+    A neighbour that misses a limit may be a change too. It would count as noise once it is
+    dropped, and weaken the rest.
     """
     p2, evidence, found = prepared.request.options.p2, segments.evidence, detection.unrefined
-    if not p2 or evidence is None:
-        return detection, np.zeros(len(found.at), bool)
-    passed = evidence.p_values < p2
+    if evidence is None:
+        return detection, large
+    passed = large | (evidence.p_values < (p2 or 0))
     kept = Evidence(np.where(passed[:, None], evidence.table, found.evidence.table))
     return replace(detection, unrefined=replace(found, evidence=kept)), passed

@@ -8,6 +8,7 @@ from .batch import ragged
 from .batch.chunks import Chunk
 from .features import Features, extract
 from .inference.errors import standard_errors
+from .inference.known import evidence_at
 from .inference.verdict import judge
 from .kernels.jit import Flags, Ints
 from .limits import apply_limits, with_passed
@@ -20,7 +21,7 @@ from .search.ladder import noise_within
 from .search.placing import without
 from .search.proposals import propose, search
 from .search.selection import select, strongest
-from .search.survey import survey
+from .search.survey import Survey, survey
 from .states.stage import group, with_states, within_bouts
 
 
@@ -68,7 +69,7 @@ def detect(prepared: Prepared, features: Features) -> Detection:
         if count is None:
             found = select(surveyed, propose(surveyed))
         else:
-            found, unlisted = strongest(surveyed, count), surveyed.changes
+            found, unlisted = _counted(prepared, surveyed, count), surveyed.changes
     model, clock = prepared.request.model, prepared.layout.clock
     found = model.prune(found, signal, rules, clock)
     refined = model.refine(found, signal, rules, noise, clock)
@@ -80,6 +81,16 @@ def tabulate(prepared: Prepared, features: Features, detection: Detection) -> Se
     errors = standard_errors(prepared, features, detection)
     verdict = judge(prepared, detection, errors)
     return report(prepared, features, detection, errors, verdict)
+
+
+def _counted(prepared: Prepared, surveyed: Survey, count: int) -> Boundaries:
+    """The strongest boundaries. Changes beyond that count are no noise, so those that are among
+    them take their evidence from a search for all, unless a covariate could explain it."""
+    found, signal = strongest(surveyed, count), surveyed.signal
+    if signal.white or len(prepared.raw.exog):
+        return found
+    searched = significant(signal, select(surveyed, propose(surveyed)), surveyed.p1)
+    return replace(found, evidence=evidence_at(found.cuts, signal.offsets, *searched))
 
 
 def _windows(prepared: Prepared, features: Features) -> Ints | None:
@@ -127,10 +138,10 @@ def _within_limits(
     """Drop the boundaries that miss `p2` or `min_change`, the weakest first."""
     while prepared.request.has_limits:
         dropped, large = apply_limits(prepared, detection, segments, large)
-        detection, passed = with_passed(prepared, detection, segments)
+        detection, passed = with_passed(prepared, detection, segments, large)
         if not dropped.any():
             break
-        detection = _without(prepared, features, detection, dropped, pinned=large | passed)
+        detection = _without(prepared, features, detection, dropped, pinned=passed)
         segments, large = tabulate(prepared, features, detection), large[~dropped]
     return detection, segments
 

@@ -1,14 +1,36 @@
-"""Tests at known times, which make use of what a search finds."""
+"""Tests at known times, or at a given number of places, which make use of what a search finds."""
 
 import numpy as np
 
-from ..kernels.jit import Floats
+from ..kernels.jit import Flags, Floats, Ints
 from ..search.signal import Cuts, Signal
 from .evidence import Sites
 from .significance import Evidence, weigh
 
 # A change belongs to a known time if it lies within this share of the shorter segment beside that.
 NEARBY = 0.2
+
+
+def _matches(sites: Sites, changes: Cuts) -> tuple[Ints, Flags]:
+    """The change that is nearest to each site, and whether it belongs to that."""
+    later = changes.at.searchsorted(sites.at)
+    later_is_nearer = changes.at[later] - sites.at <= sites.at - changes.at[later - 1]
+    nearest = np.where(later_is_nearer, later, later - 1)
+    distance = np.abs(changes.at[nearest] - sites.at)
+    return nearest, ~changes.fixed[nearest] & (distance <= NEARBY * sites.shorter)
+
+
+def evidence_at(cuts: Cuts, offsets: Ints, changes: Cuts, found: Evidence) -> Evidence:
+    """What a search `found` for some significant `changes`, at the cuts that they belong to."""
+    sites, evidence = Sites.of(cuts, offsets), Evidence.none(len(cuts.at))
+    nearest, matched = _matches(sites, changes)
+    # The cut must be near on the scale of the change's own segments too.
+    own = Sites.of(changes, offsets)
+    reach = np.zeros(len(changes.at))
+    reach[own.rows] = NEARBY * own.shorter
+    matched &= np.abs(changes.at[nearest] - sites.at) <= reach[nearest]
+    evidence.table[sites.rows[matched]] = found.table[nearest[matched]]
+    return evidence
 
 
 def weigh_known(
@@ -20,11 +42,7 @@ def weigh_known(
     them, so none of them counts as noise.
     """
     sites = Sites.of(given, signal.offsets)
-    later = changes.at.searchsorted(sites.at)
-    later_is_nearer = changes.at[later] - sites.at <= sites.at - changes.at[later - 1]
-    nearest = np.where(later_is_nearer, later, later - 1)
-    distance = np.abs(changes.at[nearest] - sites.at)
-    matched = ~changes.fixed[nearest] & (distance <= NEARBY * sites.shorter)
+    nearest, matched = _matches(sites, changes)
 
     at = given.at.copy()
     at[sites.rows[matched]] = changes.at[nearest[matched]]

@@ -191,3 +191,20 @@ def test_a_boundary_that_just_misses_p2_takes_no_other_with_it(rng):
         table = series.fdpv.segment(model="slope", p2=0.99 * whole["p_value"].max())[1:]
         passed = whole.drop(whole["p_value"].idxmax())
         assert table["start_pos"].tolist() == passed["start_pos"].tolist()
+
+
+def test_changes_under_min_change_are_no_noise(rng):
+    line = np.repeat([0.2, 1.4, 0.6, -0.2, 1.0], 300).cumsum()
+    table = pd.Series(rng.normal(line, 20)).fdpv.segment(model="slope", min_change=1)
+    large = table.iloc[[1, -1]]
+    np.testing.assert_allclose(large["start_pos"], [300, 1200], atol=20)
+    assert large["significant"].all()
+
+
+def test_changes_beyond_n_changes_are_no_noise(rng):
+    levels = np.array([0, 3, 1, 3, 1, 3, 0, 2, 0, 2, -1.0])
+    series = pd.Series(levels.repeat(150) + rng.normal(0, 1, 1650)).ewm(span=8).mean()
+    assert series.fdpv.segment()["significant"].sum() == 10
+    table = series.fdpv.segment(n_changes=3)[1:]
+    assert len(table) == 3
+    assert table["significant"].all()

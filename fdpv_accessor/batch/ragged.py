@@ -96,10 +96,17 @@ def means(values: NDArray[Any], offsets: Ints) -> Floats:
     return sums(values, offsets) / lengths_of(offsets)
 
 
+def order_within(values: Floats, owner: Ints) -> Ints:
+    """The order that sorts the values of each run. It is several times faster than `np.lexsort`,
+    but does not keep the order of equal values."""
+    order = values.argsort()
+    return order[owner[order].argsort(kind="stable")]
+
+
 def medians(values: Floats, owner: Ints, runs: int) -> Floats:
     """The upper median of the values of each run; NaN if it has none."""
     counts = np.bincount(owner, minlength=runs)
-    ordered = np.append(values[np.lexsort((values, owner))], np.nan)
+    ordered = np.append(values[order_within(values, owner)], np.nan)
     return np.where(counts > 0, ordered[counts.cumsum() - (counts + 1) // 2], np.nan)
 
 

@@ -141,7 +141,7 @@ def adjusted(evidence: Evidence, series: Ints, known: bool = False) -> Floats:
     counts = ragged.lengths_of(firsts)
     shares = evidence.expected[rows] / (1 if known else counts.repeat(counts))
     p = np.minimum(np.maximum(shares, evidence.p_values[rows]), 1)
-    order = np.lexsort((p, series[rows]))
+    order = ragged.order_within(p, series[rows])
     p, several = p[order], counts > 1
     for first, stop in zip(firsts[:-1][several], firsts[1:][several], strict=True):
         p[first:stop] = fdrcorrection(p[first:stop], is_sorted=True)[1]

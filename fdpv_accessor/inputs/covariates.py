@@ -67,13 +67,15 @@ def named(labels: Sequence[Hashable]) -> tuple[str, ...]:
 def independent(exog: Exog) -> Exog:
     """Refuses a covariate that is always missing, constant, or a combination of those before."""
     x = exog.values.reshape(len(exog.names), -1)
-    if x.size and (absent := ~np.isfinite(x).any(axis=1)).any():
-        raise ValueError(
-            f"exog {exog.names[absent.argmax()]!r} has no finite value, so every row would be "
-            "skipped. Drop it, or check that it aligns with the data."
-        )
-    # A sample settles all but the rare case in which it looks collinear.
-    for part in (x[:, :: x.shape[1] // 4096 + 1], x):
+    # A sample settles all but the rare cases in which it looks empty or collinear.
+    sample = x[:, :: x.shape[1] // 4096 + 1]
+    for k in np.flatnonzero(~np.isfinite(sample).any(axis=1)).tolist():
+        if x.size and not np.isfinite(x[k]).any():
+            raise ValueError(
+                f"exog {exog.names[k]!r} has no finite value, so every row would be skipped. Drop "
+                "it, or check that it aligns with the data."
+            )
+    for part in (sample, x):
         culprit = _first_collinear(part[:, np.isfinite(part).all(axis=0)])
         if culprit < 0:
             return exog

@@ -46,15 +46,41 @@ def _add_row(
 
 
 @scalar
-def _eliminate(products: Floats, row: int, first: int, stop: int) -> None:
-    """Take the regressors from `first` to `stop` out of a row, by Gaussian elimination."""
-    for p in range(first, stop):
-        for j in range(p + 1, row + 1):
-            own, other, column = index(row), index(j), index(p)
-            for noise in range(products.shape[2]):
-                pivot = products[column, column, noise] + 1e-300
-                explained = products[own, column, noise] * products[other, column, noise] / pivot
-                products[own, other, noise] -= explained
+def _eliminate(products: Floats, row: int, shared: int, squares: Floats) -> None:
+    """Take the rows before it out of a row, by Gaussian elimination. `squares` gets what is left of
+    its own sum of squares after the `shared` ones, and after all."""
+    own = index(row)
+    for p in range(row):
+        for noise in range(products.shape[2]):
+            if p == shared:
+                squares[WITHOUT, noise] = products[own, own, noise]
+            factor = products[own, p, noise] / (products[p, p, noise] + 1e-300)
+            for j in range(p + 1, row + 1):
+                products[own, index(j), noise] -= factor * products[index(j), p, noise]
+            squares[WITH_CHANGE, noise] = products[own, own, noise]
+
+
+@scalar
+def _to_likelihoods(
+    squares: Floats, floor: float, df: int, scales: Floats, products: Floats, shared: int
+) -> None:
+    """Turn the two rows of residual sums of squares into likelihoods, as shares of the largest."""
+    least, largest = math.inf, 0.0
+    for noise in range(len(scales)):
+        lowest = floor + SQUARES_ROUNDING * squares[WITHOUT, noise]
+        squares[WITHOUT, noise] = max(squares[WITHOUT, noise], lowest)
+        squares[WITH_CHANGE, noise] = max(squares[WITH_CHANGE, noise], lowest)
+        least = min(least, squares[WITH_CHANGE, noise])
+    for noise in range(len(scales)):
+        scale = scales[noise]
+        for p in range(shared):
+            scale /= math.sqrt(abs(products[p, p, noise] + 1e-300))
+        for fit in range(2):  # in units of the least, no power overflows
+            squares[fit, noise] = scale * math.sqrt(least / squares[fit, noise]) ** df
+        largest = max(largest, squares[WITH_CHANGE, noise])
+    for noise in range(len(scales)):
+        squares[WITHOUT, noise] /= largest
+        squares[WITH_CHANGE, noise] /= largest
 
 
 @scalar_kernel
@@ -84,40 +110,20 @@ def restricted_likelihoods(
     `waves` comes as zeros, with two more rows than there are regressors. `products` has one more
     on its first two axes, and the noises on its last.
     """
-    last, noises, design = designs.shape[1], scales.shape[1], -1
+    regressors, design = designs.shape[1], -1
     for k in order:
-        side, df = sides[k], dfs[k]
-        known, design = last * (design == design_of[k]), design_of[k]
-        for r in range(known, last + means.shape[1]):
-            row, c = min(r, last), index(max(r - last, 0))
-            blocks = designs[design, r] if r < last else means[k, c]
+        side = sides[k]
+        done = regressors if design == design_of[k] else 0
+        design = design_of[k]
+        # The regressors take the first rows, and each channel in turn the last.
+        for r in range(done, regressors + means.shape[1]):
+            row, channel = min(r, regressors), max(r - regressors, 0)
+            blocks = designs[design, r] if r < regressors else means[k, channel]
             _add_row(blocks, side, cosines[side], precisions[side], waves[: row + 2], products[row])
-            _eliminate(products, row, 0, min(shared, row))
-            for noise in range(noises):
-                products[0, last, noise] = products[index(row), index(row), noise]
-            _eliminate(products, row, shared, row)
-            if r < last:
-                continue
-
-            # An RSS counts from the least of them, so that no power overflows.
-            least = math.inf
-            for noise in range(noises):
-                floor = floors[k] + SQUARES_ROUNDING * products[0, last, noise]
-                products[0, last, noise] = max(products[0, last, noise], floor)
-                products[last, last, noise] = max(products[last, last, noise], floor)
-                least = min(least, products[last, last, noise])
-            largest = 0.0
-            for noise in range(noises):
-                scale = scales[index(side), noise]
-                for p in range(shared):
-                    scale /= math.sqrt(abs(products[p, p, noise] + 1e-300))
-                for fit in range(2):
-                    squares = products[index(fit * last), last, noise]
-                    out[k, c, fit, noise] = scale * math.sqrt(least / squares) ** df
-                largest = max(largest, out[k, c, WITH_CHANGE, noise])
-            for noise in range(noises):
-                out[k, c, WITHOUT, noise] /= largest
-                out[k, c, WITH_CHANGE, noise] /= largest
+            squares = out[k, channel]
+            _eliminate(products, row, shared, squares)
+            if r >= regressors:
+                _to_likelihoods(squares, floors[k], dfs[k], scales[side], products, shared)
 
 
 @scalar_kernel

@@ -21,11 +21,12 @@ def log_spread(clean: Clean) -> Signal:
     """
     blocks, sizes = clean.local.blocks, np.square(residual_roots(clean))
     means = ragged.means(sizes, blocks.edges)
-    ordered = means[np.lexsort((means, ragged.owners(blocks.counts)))]
+    ordered = means[ragged.order_within(means, ragged.owners(blocks.counts))]
     quiet = ordered[blocks.firsts[:-1] + (QUIET_QUANTILE * blocks.counts).astype(np.int64)]
     quiet = np.maximum(quiet, LEAST_QUIET_LEVEL * ragged.means(means, blocks.firsts))
     sizes /= ragged.spread(np.where(quiet > 0, quiet, 1), blocks.lengths)
-    logs = frozen(np.log(sizes + 1, out=sizes))
+    sizes += 1
+    logs = frozen(np.log(sizes, out=sizes))
     return Signal.of(LocalNoise(logs, blocks), SPREAD, np.maximum(clean.least, MeanVar.least_size))
 
 

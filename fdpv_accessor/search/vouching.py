@@ -21,8 +21,6 @@ NEAR_MARGIN, NEAR_SCALE = 0.6, 1 / 4
 DOMINANT, DOMINANT_SCALES = 3.0, (1 / 3, 2.0)
 # Its margin has the benefit of this many errors, each of which is 1 / √boundaries of it.
 MARGIN_ERRORS = 2.0
-# The next coarser rung is tried too while this share of the boundaries is significant.
-PROMISING = 1 / 3
 # Events recur if this many are significant. Two could be the ends of one chance excursion.
 RECURRING = 3
 
@@ -45,9 +43,10 @@ def vouched_for(
         better = surplus >= most[series]
         own = series[better]
         chosen[own], most[own], events[own] = rows[better], surplus[better], passed[better]
-        # Boundaries that merely trace a gradual change weaken it, and the next rung has fewer.
-        going = dominated[series] & (passed >= PROMISING * added) & (passed < added)
-        rows = rows[going & (rows + 1 < sure[series])] + 1
+        # A near tie may come from boundaries that merely trace a gradual change, and weaken it.
+        # The next rung has fewer of those.
+        undecided = dominated[series] & (np.abs(surplus) <= np.sqrt(added))
+        rows = rows[undecided & (rows + 1 < sure[series])] + 1
     return chosen, dominated & (events >= RECURRING)
 
 

@@ -194,11 +194,12 @@ def test_a_boundary_that_just_misses_p2_takes_no_other_with_it(rng):
 
 
 def test_changes_under_min_change_are_no_noise(rng):
-    line = np.repeat([0.2, 1.4, 0.6, -0.2, 1.0], 300).cumsum()
-    table = pd.Series(rng.normal(line, 20)).fdpv.segment(model="slope", min_change=1)
-    large = table.iloc[[1, -1]]
-    np.testing.assert_allclose(large["start_pos"], [300, 1200], atol=20)
-    assert large["significant"].all()
+    line = np.repeat([0.2, 1.4, 0.7, 0.0, 1.2], [250, 300, 300, 300, 250]).cumsum()
+    for _ in range(10):
+        table = pd.Series(rng.normal(line, 30)).fdpv.segment(model="slope", min_change=0.95)
+        large = table.iloc[[1, -1]]
+        np.testing.assert_allclose(large["start_pos"], [250, 1150], atol=25)
+        assert large["significant"].all()
 
 
 def test_changes_beyond_n_changes_are_no_noise(rng):

@@ -41,17 +41,15 @@ def apply_limits(
     return Ruling(dropped, np.zeros_like(failing) if large is None else large)
 
 
-def with_passed(
-    prepared: Prepared, detection: Detection, segments: Segments, large: Flags
-) -> tuple[Detection, Flags]:
-    """Let the boundaries that are `large`, or pass `p2`, keep their evidence; and say which do.
+def settle(prepared: Prepared, detection: Detection, segments: Segments, large: Flags) -> Detection:
+    """Make the evidence final for the boundaries that are `large` or pass `p2`.
 
-    A neighbour that misses a limit may be a change too. It would count as noise once it is
-    dropped, and weaken the rest.
+    A neighbour that misses a limit may be a change too. Once it is dropped, a new test would count
+    it as noise, and would also be one more try.
     """
     p2, evidence, found = prepared.request.options.p2, segments.evidence, detection.unrefined
-    if evidence is None:
-        return detection, large
-    passed = large | (evidence.p_values < (p2 or 0))
-    kept = Evidence(np.where(passed[:, None], evidence.table, found.evidence.table))
-    return replace(detection, unrefined=replace(found, evidence=kept)), passed
+    if evidence is None:  # the classical tests are repeated, as in the paper
+        return detection
+    settled = large if p2 is None else large | (evidence.p_values < p2)
+    kept = Evidence(np.where(settled[:, None], evidence.table, found.evidence.table))
+    return replace(detection, unrefined=replace(found, evidence=kept, settled=settled))

@@ -11,7 +11,7 @@ from .inference.errors import standard_errors
 from .inference.known import evidence_at
 from .inference.verdict import judge
 from .kernels.jit import Flags, Ints
-from .limits import apply_limits, with_passed
+from .limits import apply_limits, settle
 from .prepare import Prepared, guessed_again, prepare, refitted
 from .request import Request
 from .results.report import Segments, report
@@ -84,8 +84,10 @@ def tabulate(prepared: Prepared, features: Features, detection: Detection) -> Se
 
 
 def _counted(prepared: Prepared, surveyed: Survey, count: int) -> Boundaries:
-    """The strongest boundaries. Changes beyond that count are no noise, so those that are among
-    them take their evidence from a search for all, unless a covariate could explain it."""
+    """The `count` strongest boundaries, with the evidence that a search for all changes gives them.
+
+    That search does not allow for the error of covariates, so it is not used beside any.
+    """
     found, signal = strongest(surveyed, count), surveyed.signal
     if signal.white or len(prepared.raw.exog):
         return found
@@ -138,10 +140,11 @@ def _within_limits(
     """Drop the boundaries that miss `p2` or `min_change`, the weakest first."""
     while prepared.request.has_limits:
         dropped, large = apply_limits(prepared, detection, segments, large)
-        detection, passed = with_passed(prepared, detection, segments, large)
+        detection = settle(prepared, detection, segments, large)
         if not dropped.any():
             break
-        detection = _without(prepared, features, detection, dropped, pinned=passed)
+        pinned = large | detection.unrefined.settled
+        detection = _without(prepared, features, detection, dropped, pinned)
         segments, large = tabulate(prepared, features, detection), large[~dropped]
     return detection, segments
 

@@ -21,7 +21,11 @@ def _matches(sites: Sites, changes: Cuts) -> tuple[Ints, Flags]:
 
 
 def evidence_at(cuts: Cuts, offsets: Ints, changes: Cuts, found: Evidence) -> Evidence:
-    """What a search `found` for some significant `changes`, at the cuts that they belong to."""
+    """What a search `found` for some significant `changes`, at the cuts that they belong to.
+
+    It is given only in series whose cuts leave some change out, since their own test would count
+    that as noise. Elsewhere it would only be a second try.
+    """
     sites, evidence = Sites.of(cuts, offsets), Evidence.none(len(cuts.at))
     nearest, matched = _matches(sites, changes)
     # The cut must be near on the scale of the change's own segments too.
@@ -29,6 +33,8 @@ def evidence_at(cuts: Cuts, offsets: Ints, changes: Cuts, found: Evidence) -> Ev
     reach = np.zeros(len(changes.at))
     reach[own.rows] = NEARBY * own.shorter
     matched &= np.abs(changes.at[nearest] - sites.at) <= reach[nearest]
+    left_out = ~np.isin(own.rows, nearest[matched])
+    matched &= np.isin(sites.series, own.series[left_out])
     evidence.table[sites.rows[matched]] = found.table[nearest[matched]]
     return evidence
 

@@ -37,6 +37,7 @@ def judge(prepared: Prepared, detection: Detection, errors: Errors) -> Verdict:
         knots = found.knots[:, 0] if signal.form.continuous else None
         evidence = weigh(signal, found.cuts, knots, inflations=inflations, margins=found.margins)
         evidence = evidence.or_stronger(found.evidence)
+        evidence.table[found.settled] = found.evidence.table[found.settled]
         p_adjusted = _doubted(adjusted(evidence, series), found.doubts, series)
     else:
         return _classical(prepared, detection, errors, series[:-1])

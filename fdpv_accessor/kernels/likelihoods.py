@@ -100,7 +100,7 @@ def restricted_likelihoods(
     products: Floats,
     out: Floats,
 ) -> None:
-    """`out[k, c]` gets those of channel c at site k under each noise, as shares of the largest.
+    """`out[k, c]` gets the likelihoods of channel c at site k, as shares of the largest.
 
     Site k has the regressors `designs[design_of[k]]`, which sites that follow each other in the
     `order` need only once. The change is that of those after the first `shared`. These and the
@@ -142,7 +142,8 @@ def averaged_ratios(
     Series s has the sites from `firsts[s]` on. The weights of the noises at one are the `prior`
     times the likelihoods at the others, where a change has the `odds`. Those count as
     `most_neighbours` at most, and `own_share` of the prior stays as it was. `votes` is working
-    space, with a row for each site of a series and one for their total.
+    space, with a row for each site of a series and one for their total. A row holds the site's
+    log-likelihoods, and then its weights.
     """
     total = len(votes) - 1
     for s in range(len(firsts) - 1):

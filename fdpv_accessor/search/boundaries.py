@@ -18,10 +18,11 @@ class Boundaries:
     fixed: Flags
     bounds: Ints  # the two ends of its 95% interval
     described: Floats  # the gain at which it describes slow variation
-    vouched: Flags  # it is one of several events that Step 2 has passed, and needs no gain
+    recurring: Flags  # it is one of several events that Step 2 has passed, and needs no gain
     # Where one that was proposed began, or else -1. Such a one is neither moved nor dropped.
     onsets: Ints
     evidence: Evidence  # from the search that proposed it
+    settled: Flags  # its evidence is final, since it has passed the limits that the user set
     margins: Floats  # of the best rung that has it
     doubts: Floats  # the p-value of the rung that it rests on; 0 if it needs none
     knots: Floats  # where its lines meet, and the 95% interval for that, on the clock; or NaN
@@ -34,9 +35,10 @@ class Boundaries:
             fixed=cuts.fixed,
             bounds=cuts.at[:, None].repeat(2, axis=1),
             described=np.zeros(count),
-            vouched=np.zeros(count, bool),
+            recurring=np.zeros(count, bool),
             onsets=np.full(count, -1),
             evidence=Evidence.none(count),
+            settled=np.zeros(count, bool),
             margins=np.zeros(count),
             doubts=np.zeros(count),
             knots=np.full((count, 3), np.nan),

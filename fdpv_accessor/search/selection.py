@@ -45,16 +45,16 @@ def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
     # A quiet stretch is described no more finely than the rest, and a loud one more coarsely.
     described = describing_penalty(survey)[ladder.series] * np.maximum(local / usual, 1)
     penalties = np.minimum(tested, described)
-    vouched = survey.recurring[ladder.series] & np.isfinite(tested) & ~ladder.cuts.fixed
-    vouched &= ladder.strengths > noise.penalties[ladder.series]
-    pooled = vouched | (ladder.strengths * local >= POOL_SHARE * penalties)
+    recurring = survey.recurring[ladder.series] & np.isfinite(tested) & ~ladder.cuts.fixed
+    recurring &= ladder.strengths > noise.penalties[ladder.series]
+    pooled = recurring | (ladder.strengths * local >= POOL_SHARE * penalties)
 
     pool = ladder.cuts[pooled]
     found, penalties = _with_proposals(
         survey, pool, penalties[pooled], described[pooled], proposals
     )
-    rows = found.at.searchsorted(ladder.cuts.at[vouched])
-    found.vouched[rows], penalties[rows] = True, np.minimum(penalties[rows], 0)
+    rows = found.at.searchsorted(ladder.cuts.at[recurring])
+    found.recurring[rows], penalties[rows] = True, np.minimum(penalties[rows], 0)
     found = found[_cheapest(survey, found.cuts, penalties)]
     found = placed(survey, found, found.cuts.free)
     found = _pruned(survey, found, testing)
@@ -86,7 +86,7 @@ def _with_proposals(
 
 def _pruned(survey: Survey, found: Boundaries, testing: Floats) -> Boundaries:
     """Drop, the weaker of two neighbours first, what misses both penalties where it now lies."""
-    while len(free := ((found.onsets < 0) & ~found.fixed & ~found.vouched).nonzero()[0]):
+    while len(free := ((found.onsets < 0) & ~found.fixed & ~found.recurring).nonzero()[0]):
         margins = np.full(len(found.at), np.inf)
         margins[free] = _gains_over(survey, found, free, testing)
         if not np.count_nonzero(failing := margins < 1):
@@ -111,7 +111,7 @@ def _blips(survey: Survey, found: Boundaries, testing: Floats) -> Flags:
     """One end of each brief segment that Step 2 takes for noise. Each props the other up."""
     signal = survey.signal
     series = ragged.run_of(signal.offsets[:-1], found.at)
-    loose = ~found.fixed & ~found.vouched & (found.onsets < 0) & ~survey.drifts[series]
+    loose = ~found.fixed & ~found.recurring & (found.onsets < 0) & ~survey.drifts[series]
     blips = np.append(loose[:-1] & loose[1:] & (np.diff(found.at) < BRIEF), False)
     if signal.white or not blips.any():
         return np.zeros_like(blips)

@@ -19,8 +19,11 @@ NEAR_MARGIN, NEAR_SCALE = 0.6, 1 / 4
 # describe them. Their rung is *dominant*: it takes V down this many times, as rungs in noise that
 # forgets do not, with segments that last between these shares of the time scale.
 DOMINANT, DOMINANT_SCALES = 3.0, (1 / 3, 2.0)
-# Its margin has the benefit of this many errors, each of which is 1 / √boundaries of it.
+# Its bar is lowered by this many standard errors, each of which is 1 / √boundaries of it.
 MARGIN_ERRORS = 2.0
+# The next coarser rung is tried too while the significant boundaries and the others differ in
+# number by no more than this share of all.
+UNDECIDED = 1 / 3
 # Events recur if this many are significant. Two could be the ends of one chance excursion.
 RECURRING = 3
 
@@ -30,22 +33,24 @@ def vouched_for(
 ) -> tuple[Ints, Flags]:
     """Each series' `sure` rung, or a finer one in which most further boundaries are significant.
 
-    Also returns the series that such events dominate.
+    Also returns the series whose rung is dominant, and has RECURRING significant boundaries.
     """
     rungs, chosen = ladder.rungs, sure.copy()
     rows, dominated = _worth_testing(rungs, sure, time_scales, signal.form.growth)
-    most, events = np.zeros((2, len(sure)))
+    best_surplus, events = np.zeros((2, len(sure)))
     while len(rows):
         series = rungs.series[rows]
         added = rungs.boundaries[rows] - rungs.boundaries[sure[series]]
         passed = _significant_added(signal, rules, ladder, rows, sure, p1)
         surplus = passed - (added - passed)
-        better = surplus >= most[series]
-        own = series[better]
-        chosen[own], most[own], events[own] = rows[better], surplus[better], passed[better]
-        # A near tie may come from boundaries that merely trace a gradual change, and weaken it.
-        # The next rung has fewer of those.
-        undecided = dominated[series] & (np.abs(surplus) <= np.sqrt(added))
+        better = surplus >= best_surplus[series]
+        improved = series[better]
+        chosen[improved] = rows[better]
+        best_surplus[improved] = surplus[better]
+        events[improved] = passed[better]
+        # Weak boundaries, such as those that trace a gradual change, dilute the rest. The next
+        # rung has fewer of them.
+        undecided = dominated[series] & (np.abs(surplus) <= UNDECIDED * added)
         rows = rows[undecided & (rows + 1 < sure[series])] + 1
     return chosen, dominated & (events >= RECURRING)
 
@@ -53,18 +58,19 @@ def vouched_for(
 def _worth_testing(
     rungs: Rungs, sure: Ints, time_scales: Floats, most_growth: float
 ) -> tuple[Ints, Flags]:
-    """The best such rung of each series that has one, and the series that it dominates.
+    """The rung to test in each series that has one, and the series in which it is dominant.
 
-    It has a single boundary, or else comes near to convincing.
+    It has the best margin among those that have a single boundary or come near to convincing.
     """
     dominated = np.zeros(len(sure), bool)
     rows = (np.arange(len(rungs.series)) < sure[rungs.series]).nonzero()[0]
     if not len(rows):
         return rows, dominated
     series, lengths, count = rungs.series[rows], rungs.lengths[rows], rungs.boundaries[rows]
-    unexplained, left = (rungs.curves.at(own, lengths).variance for own in (sure[series], rows))
+    variance_without = rungs.curves.at(sure[series], lengths).variance
+    variance_within = rungs.curves.at(rows, lengths).variance
     scale = lengths / time_scales[series]
-    dominant = unexplained >= DOMINANT * left
+    dominant = variance_without >= DOMINANT * variance_within
     dominant &= (scale >= DOMINANT_SCALES[0]) & (scale <= DOMINANT_SCALES[1])
     dominant &= rungs.trends[rows] <= most_growth  # else it only traces slower wander
     bar = NEAR_MARGIN * (1 - dominant * MARGIN_ERRORS / np.sqrt(count))
@@ -82,7 +88,8 @@ def _mostly_strong(rungs: Rungs, rows: Ints, coarser: Ints) -> Flags:
     The rest would not be listed even under white noise, so it is not worth a test.
     """
     lowest = rungs.penalties[rungs.series.searchsorted(rungs.series[rows])]
-    strong = rungs.boundaries[rows + (rungs.penalties[rows + 1] <= 2 * lowest)]
+    has_weak = rungs.penalties[rows + 1] <= 2 * lowest
+    strong = np.where(has_weak, rungs.boundaries[rows + 1], rungs.boundaries[rows])
     enough: Flags = 2 * strong >= rungs.boundaries[rows] + rungs.boundaries[coarser]
     return enough
 

@@ -209,3 +209,14 @@ def test_changes_beyond_n_changes_are_no_noise(rng):
     table = series.fdpv.segment(n_changes=3)[1:]
     assert len(table) == 3
     assert table["significant"].all()
+
+
+def test_p2_only_takes_rows_away_from_those_that_pass_it(rng):
+    walks = pd.DataFrame(rng.normal(size=(2000, 100)).cumsum(axis=0))
+    whole, strong = walks.fdpv.segment(), walks.fdpv.segment(p2=0.01)
+    key = ["variable", "start_pos"]
+    passed = whole[whole["p_value"] < 0.01].merge(strong, how="left", on=key)
+    assert len(passed) > 100
+    np.testing.assert_array_equal(passed["p_value_x"], passed["p_value_y"])
+    false = [table.groupby("variable")["significant"].any().sum() for table in (whole, strong)]
+    assert false[1] <= false[0] + 2

@@ -20,6 +20,8 @@ from .base import DATA, RATE, Columns, Model, Pieces, Unit, before
 PLACES = 33
 # Before that, a boundary is tried further back by these shares of the segment before it.
 SHIFTS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)
+# The curves of this many cuts are fitted at once, for all shifts, and stay in the cache.
+CUTS_PER_TILE = 32
 # In each round, that grid has this many steps in 1.5 time constants.
 ROUNDS = (16, 128)
 # Nothing is approached unless the gap is this many standard errors.
@@ -171,13 +173,21 @@ def _gone_back(found: Boundaries, signal: Signal, rules: Rules, clock: Floats) -
     first, stop, room = at[rows - 1], at[rows + 1], at[rows] - at[rows - 1]
     places = at[rows] - (room * np.array(SHIFTS)[:, None]).astype(np.int64)
     gains = np.zeros(places.shape)
-    for gain, place in zip(gains, places, strict=True):
+    for lo in range(0, len(rows), CUTS_PER_TILE):
+        tile = slice(lo, lo + CUTS_PER_TILE)
         for values in signal.channels:
-            earlier = Approaches.between(values, clock, first, place)
-            later = Approaches.between(values, clock, place, stop)
-            weight = (place - first) * (stop - place) / (stop - first)
-            gain += earlier.gain + later.gain + weight * (later.mean - earlier.mean) ** 2
+            gains[:, tile] += _split_gains(values, clock, first[tile], places[:, tile], stop[tile])
     return rules.moved(at, rows, places[gains.argmax(axis=0), np.arange(len(rows))])
+
+
+def _split_gains(values: Floats, clock: Floats, first: Ints, places: Ints, stop: Ints) -> Floats:
+    """What two curves gain over one mean, if each run is split at each in its column of places."""
+    edges = np.stack(np.broadcast_arrays(first, places, stop))
+    fits = Approaches.between(values, clock, edges[:-1].ravel(), edges[1:].ravel())
+    earlier, later = fits.mean.reshape(2, *places.shape)
+    weight = (places - first) * (stop - places) / (stop - first)
+    gains: Floats = fits.gain.reshape(2, *places.shape).sum(axis=0)
+    return gains + weight * (later - earlier) ** 2
 
 
 def _fits(signal: Signal, clock: Floats, at: Ints) -> list[Approaches]:

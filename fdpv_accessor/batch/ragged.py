@@ -79,6 +79,11 @@ def distinct(ordered: Ints) -> Flags:
     return flags
 
 
+def offsets_where_new(ordered: Ints) -> Ints:
+    """The offsets of the runs of equal elements."""
+    return np.append(distinct(ordered).nonzero()[0], len(ordered))
+
+
 def union(*parts: Ints) -> Ints:
     """`np.union1d`, which is many times slower on parts that are in order."""
     values = np.concatenate(parts)

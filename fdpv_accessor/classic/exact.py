@@ -217,8 +217,7 @@ class ExactSearch:
             if n.max() > SHORT:  # a start stays in play until the next change
                 features = extract(prepared)
                 ladder = survey(features.signal, features.rules).ladder
-                limits = (self._penalties / self._unit)[ladder.series]
-                cuts = ladder.cuts.at[ladder.strengths > limits]
+                cuts = ladder.cuts.at[ladder.above(self._penalties / self._unit)]
             pairs = ragged.sums(np.diff(cuts) ** 2.0 / 2, cuts.searchsorted(self._offsets))
         return pairs * SECONDS_PER_PAIR * max(len(cost.design), 1) ** 2
 

@@ -195,7 +195,7 @@ def _side_means(sums: Floats, window: Window) -> Floats:
 
 def _averaged_ratios(likelihoods: Floats, odds: Floats, series: Ints) -> Floats:
     """For each site, the likelihood ratio of its best channel."""
-    firsts = np.append(ragged.distinct(series).nonzero()[0], len(series))
+    firsts = ragged.offsets_where_new(series)
     prior, ratios = noises().prior, np.zeros(len(series))
     work = np.empty((ragged.lengths_of(firsts).max() + 1, len(prior)))
     averaged_ratios(likelihoods, odds, firsts, prior, MOST_NEIGHBOURS, OWN_SHARE, work, ratios)

@@ -137,7 +137,7 @@ def adjusted(evidence: Evidence, series: Ints, known: bool = False) -> Floats:
     """
     out = np.full(len(series), np.nan)
     rows = (~np.isnan(evidence.p_values)).nonzero()[0]
-    firsts = np.append(ragged.distinct(series[rows]).nonzero()[0], len(rows))
+    firsts = ragged.offsets_where_new(series[rows])
     counts = ragged.lengths_of(firsts)
     shares = evidence.expected[rows] / (1 if known else counts.repeat(counts))
     p = np.minimum(np.maximum(shares, evidence.p_values[rows]), 1)

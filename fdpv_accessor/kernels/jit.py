@@ -21,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     # Sums vectorise only if they may be reordered. Kernels get no NaN.
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
-    # No array is made, so no reference is counted. That costs time at each call, and to compile.
+    # Kernels make no arrays. Counting references would cost time at each call, and to compile.
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }

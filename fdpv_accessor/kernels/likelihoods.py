@@ -1,6 +1,6 @@
 """The likelihoods of the block means around a boundary, under noises whose spectra are given.
 
-BLAS would round a boundary differently in each batch.
+The products are written out, since BLAS would round a boundary differently in each batch.
 """
 
 import math

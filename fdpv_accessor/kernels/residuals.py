@@ -1,4 +1,4 @@
-"""Taking fits away from the samples from `first` to `stop`. `out` may be the values themselves."""
+"""Taking fits away from the samples from `first` to `stop`."""
 
 from .jit import Floats, Ints, index, scalar_kernel
 

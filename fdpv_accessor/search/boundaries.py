@@ -21,7 +21,7 @@ class Boundaries:
     recurring: Flags  # it is one of several events that Step 2 has passed, and needs no gain
     # Where one that was proposed began, or else -1. Such a one is neither moved nor dropped.
     onsets: Ints
-    evidence: Evidence  # from the search that proposed it
+    evidence: Evidence  # from an earlier test, such as that of the search that proposed it
     settled: Flags  # its evidence is final, since it has passed the limits that the user set
     margins: Floats  # of the best rung that has it
     doubts: Floats  # the p-value of the rung that it rests on; 0 if it needs none

@@ -91,6 +91,10 @@ class Ladder:
     variances: Floats  # the local variance of each
     rungs: Rungs
 
+    def above(self, penalties: Floats) -> Flags:
+        """The cuts that are stronger than the penalty of their series. The fixed ones are."""
+        return self.strengths > penalties[self.series]
+
     def convincing(self) -> Ints:
         """For each series, its finest rung that convinces, or else the one with no boundary."""
         rungs = self.rungs

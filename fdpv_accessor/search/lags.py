@@ -97,7 +97,7 @@ def _steps(signal: Signal, noise: Rungs, tried: Flags, least_sizes: Floats) -> P
     margins[rungs.series[best]] = rungs.margins[best]
     penalties[rungs.series[best]] = rungs.penalties[best]
     doubts[rungs.series[best]] = np.exp(-evidence[best]) * rungs.boundaries[best]
-    chosen = ladder.strengths > penalties[ladder.series]
+    chosen = ladder.above(penalties)
     cuts, view = ladder.cuts[chosen], ladder.series[chosen]
     tests = weigh(inputs, cuts, margins=margins[view])
     # No step is surer than the lag behind it.

@@ -46,7 +46,7 @@ def select(survey: Survey, proposals: Sequence[Proposal] = ()) -> Boundaries:
     described = describing_penalty(survey)[ladder.series] * np.maximum(local / usual, 1)
     penalties = np.minimum(tested, described)
     recurring = survey.recurring[ladder.series] & np.isfinite(tested) & ~ladder.cuts.fixed
-    recurring &= ladder.strengths > noise.penalties[ladder.series]
+    recurring &= ladder.above(noise.penalties)
     pooled = recurring | (ladder.strengths * local >= POOL_SHARE * penalties)
 
     pool = ladder.cuts[pooled]

@@ -35,8 +35,7 @@ class Survey:
     @property
     def changes(self) -> Ints:
         """The boundaries within which the noise was measured."""
-        ladder = self.ladder
-        return ladder.cuts.at[ladder.strengths > self.noise.penalties[ladder.series]]
+        return self.ladder.cuts.at[self.ladder.above(self.noise.penalties)]
 
 
 def survey(

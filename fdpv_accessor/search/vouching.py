@@ -100,9 +100,9 @@ def _significant_added(
     """How many of the boundaries that some rungs add to the `sure` ones are significant."""
     rungs, penalties = ladder.rungs, np.full(len(sure), 1e300)
     penalties[rungs.series[rows]] = rungs.penalties[rows]
-    kept = ladder.strengths > penalties[ladder.series]
+    kept = ladder.above(penalties)
     cuts, series = ladder.cuts[kept], ladder.series[kept]
     cuts = Cuts(rules.relocated(signal, cuts.at, cuts.free, 1.0), cuts.fixed)
     significant = adjusted(weigh(signal, cuts), series) < p1
-    added = ladder.strengths[kept] <= rungs.penalties[sure][series]
+    added = ~ladder.above(rungs.penalties[sure])[kept]
     return np.bincount(series, significant & added)[rungs.series[rows]]
